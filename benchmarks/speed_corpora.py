@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from cachelint.analysis.deployment.names import is_deployment_file
+from cachelint.families.deployment.names import is_deployment_file
 
 RELEASES = {
     "open-webui": "0.12.4",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
 from cachelint.findings import FileError, Related, Span
 
 if TYPE_CHECKING:
-    from cachelint.analysis.deployment.facts import DeploymentFacts
+    from cachelint.families.deployment.facts import DeploymentFacts
     from cachelint.project.config import Config
 
 T = TypeVar("T")

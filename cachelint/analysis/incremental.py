@@ -8,12 +8,12 @@ from typing import Any
 from cachelint.analysis.codebase import source_lines
 from cachelint.analysis.collector import Collector
 from cachelint.analysis.dependencies import IMPORT_PREFIX, Edit
-from cachelint.analysis.deployment import facts as deployment_facts
 from cachelint.analysis.facts import Facts, from_text, register_records, to_text
 from cachelint.analysis.jobs import Job, JobResult
 from cachelint.analysis.models import Models
 from cachelint.analysis.modules import ModuleFinder
 from cachelint.analysis.tasks import Summariser, Summary, Traced, Tracer
+from cachelint.families.deployment import facts as deployment_facts
 from cachelint.findings import FileError
 from cachelint.project.cache import CacheFile, digest_of
 from cachelint.project.config import Config
@@ -204,7 +204,7 @@ class Analysis:
             return deployment_facts.DeploymentFacts()
         version = digest_of([(path, snapshot.versions[path]) for path in project.deployment_files])
         if version != self._deployment[0]:
-            from cachelint.analysis.deployment.collect import collect
+            from cachelint.families.deployment.collect import collect
 
             self._deployment = [version, to_text(collect(project.deployment_files, snapshot.read))]
             self._unsaved.add(self._files[1])

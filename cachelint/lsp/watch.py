@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from cachelint.analysis.deployment.names import is_deployment_file
+from cachelint.families.deployment.names import is_deployment_file
 from cachelint.lsp.view import View
 from cachelint.project.config import OWN_FILE, PYPROJECT
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from cachelint.analysis.deployment.names import is_deployment_file
+from cachelint.families.deployment.names import is_deployment_file
 from cachelint.findings import FileError
 from cachelint.project.config import OWN_FILE, PYPROJECT, Config
 from cachelint.project.documents import read_bytes

@@ -1,7 +1,7 @@
 import pytest
 
-from cachelint.analysis.deployment.collect import collect
 from cachelint.checks.deployment import check
+from cachelint.families.deployment.collect import collect
 
 
 @pytest.fixture

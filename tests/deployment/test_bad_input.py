@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from cachelint.analysis.deployment.collect import collect
 from cachelint.checks.deployment import check
+from cachelint.families.deployment.collect import collect
 
 ENGINE = "services:\n  llm:\n    image: vllm/vllm-openai\n    ports: ['8000:8000']\n"
 CACHED = "location /api/ { proxy_pass http://app; proxy_cache pages; proxy_cache_valid 1m; %s }\n"
@@ -100,7 +100,7 @@ def test_file_that_cannot_be_opened_is_named():
 def test_unrelated_files_load_no_parser():
     script = """
 import sys
-from cachelint.analysis.deployment.collect import collect
+from cachelint.families.deployment.collect import collect
 collect(["compose.yml", "nginx.conf"], lambda path: b"services: {web: {image: nginx}};")
 print({"yaml", "crossplane"} & set(sys.modules))
 """

@@ -1,10 +1,10 @@
 import pytest
 
-from cachelint.analysis.deployment.engines import launch_from_argv, launch_from_keywords
-from cachelint.analysis.deployment.facts import DeploymentFacts, Route
-from cachelint.analysis.deployment.redis_acl import redis_user
-from cachelint.analysis.deployment.words import Word
 from cachelint.checks.deployment import check
+from cachelint.families.deployment.engines import launch_from_argv, launch_from_keywords
+from cachelint.families.deployment.facts import DeploymentFacts, Route
+from cachelint.families.deployment.redis_acl import redis_user
+from cachelint.families.deployment.words import Word
 from cachelint.findings import Span
 
 HERE = Span("app.py", 1, 1, 1, 2)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from cachelint.analysis.deployment.names import is_deployment_file
 from cachelint.checks.deployment import check
+from cachelint.families.deployment.names import is_deployment_file
 
 KINDS = sorted((Path(__file__).parents[2] / "fixtures" / "deployment").iterdir())
 SPELLINGS = {

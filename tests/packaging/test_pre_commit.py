@@ -4,7 +4,7 @@ import sys
 
 import yaml
 
-from cachelint.analysis.deployment.names import DEPLOYMENT_FILES
+from cachelint.families.deployment.names import DEPLOYMENT_FILES
 
 from ..workspace import LEAK
 

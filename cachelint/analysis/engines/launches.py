@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis.deployment import shell
-from cachelint.analysis.deployment.words import Unreadable, Word
 from cachelint.analysis.engines.acl import without_passwords
 from cachelint.analysis.engines.arguments import argument_of, flattened, text_of
 from cachelint.analysis.engines.facts import Argument, CommandLine, EngineObject
@@ -12,6 +10,8 @@ from cachelint.analysis.flow import containers, texts
 from cachelint.analysis.flow.arguments import keyword_entries
 from cachelint.analysis.flow.values import Call, Changed, Choice, Op, Seq, Value, plain
 from cachelint.analysis.scene import Scene
+from cachelint.families.deployment import shell
+from cachelint.families.deployment.words import Unreadable, Word
 
 _RUNNERS = re.compile(
     r"run|Popen|call|check_call|check_output|system|popen|exec[vl]p?e?|create_subprocess_\w+"

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from cachelint.analysis.deployment.facts import DeploymentFacts, Route
 from cachelint.checks.deployment import engine_config, nginx_cache, nginx_status_header, redis_acl
+from cachelint.families.deployment.facts import DeploymentFacts, Route
 from cachelint.findings import Finding
 
 __all__ = ["check"]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis.deployment.facts import EngineLaunch, Setting
+from cachelint.families.deployment.facts import EngineLaunch, Setting
 from cachelint.findings import Confidence, Finding, Related, Span
 
 _WEAK_HASHES = ("builtin", "xxhash", "xxhash_cbor")

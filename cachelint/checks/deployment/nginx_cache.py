@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.deployment.facts import NginxLocation, ProxyCache, Route
+from cachelint.families.deployment.facts import NginxLocation, ProxyCache, Route
 from cachelint.findings import Confidence, Finding, Related
 
 _CREDENTIALS = {

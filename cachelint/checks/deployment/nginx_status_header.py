@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis.deployment.facts import Setting
+from cachelint.families.deployment.facts import Setting
 from cachelint.findings import Finding
 
 

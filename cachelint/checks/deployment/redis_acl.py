@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis.deployment.facts import RedisUser
+from cachelint.families.deployment.facts import RedisUser
 from cachelint.findings import Confidence, Finding, Related, Span
 
 _OPERATOR = re.compile(

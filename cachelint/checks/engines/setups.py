@@ -5,16 +5,16 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
-from cachelint.analysis.deployment import engines, redis_acl, shell
-from cachelint.analysis.deployment.facts import Engine, EngineLaunch, RedisUser
-from cachelint.analysis.deployment.files import Files
-from cachelint.analysis.deployment.processes import Processes
-from cachelint.analysis.deployment.words import Unreadable, Word
 from cachelint.analysis.engines.facts import CommandLine, EngineObject
 from cachelint.analysis.facts import Facts, settled
 from cachelint.checks.deployment import engine_config
 from cachelint.checks.deployment import redis_acl as acl_rule
 from cachelint.checks.engines.audience import serves_one
+from cachelint.families.deployment import engines, redis_acl, shell
+from cachelint.families.deployment.facts import Engine, EngineLaunch, RedisUser
+from cachelint.families.deployment.files import Files
+from cachelint.families.deployment.processes import Processes
+from cachelint.families.deployment.words import Unreadable, Word
 from cachelint.findings import Finding
 
 

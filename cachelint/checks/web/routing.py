@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from cachelint.analysis import words
-from cachelint.analysis.deployment.facts import Route
 from cachelint.analysis.facts import Facts
 from cachelint.analysis.stores.facts import Part
 from cachelint.analysis.web.facts import (
@@ -18,6 +17,7 @@ from cachelint.analysis.web.facts import (
     WebRouter,
 )
 from cachelint.analysis.web.identities import is_from_host
+from cachelint.families.deployment.facts import Route
 from cachelint.findings import Span
 
 _SIGN_IN_HEADERS = frozenset({"cookie", "authorization", "key", "token", "user", "session"})

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from cachelint.analysis.deployment.words import base_name
+from cachelint.families.deployment.words import base_name
 
 _TEMPLATE_SUFFIX = re.compile(r"\.(?:template|tmpl|tpl|j2|jinja2?|in)$")
 _ENGINE_WORDS = (

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cachelint.analysis.deployment.facts import RedisUser, Setting
-from cachelint.analysis.deployment.words import Word
+from cachelint.families.deployment.facts import RedisUser, Setting
+from cachelint.families.deployment.words import Word
 
 _LINE = re.compile(r"(?im)^[ \t]*(?:user|acl[ \t]+setuser)[ \t].*")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\S+""")

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis.deployment import compose, helm_values, kubernetes, relevance
-from cachelint.analysis.deployment.containers import Container
-from cachelint.analysis.deployment.engines import Surroundings
-from cachelint.analysis.deployment.files import Files
-from cachelint.analysis.deployment.processes import Processes
-from cachelint.analysis.deployment.words import Word, base_name
-from cachelint.analysis.deployment.yaml_tree import Node, at, documents, scalars_at, table_at, tables
+from cachelint.families.deployment import compose, helm_values, kubernetes, relevance
+from cachelint.families.deployment.containers import Container
+from cachelint.families.deployment.engines import Surroundings
+from cachelint.families.deployment.files import Files
+from cachelint.families.deployment.processes import Processes
+from cachelint.families.deployment.words import Word, base_name
+from cachelint.families.deployment.yaml_tree import Node, at, documents, scalars_at, table_at, tables
 
 _DEPLOYS = re.compile(r"""(?m)^[\s{]{0,40}["']?(?:services|apiVersion)["']?\s*:""")
 _IN_A_CHART = re.compile(r"(?:^|/)(?:helm|charts?|values)/(?!(?:.*/)?templates/)")

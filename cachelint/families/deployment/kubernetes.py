@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.deployment.containers import Container
-from cachelint.analysis.deployment.engines import Opening, Surroundings, is_public_address
-from cachelint.analysis.deployment.facts import Setting
-from cachelint.analysis.deployment.templates import interpolate
-from cachelint.analysis.deployment.words import Word
-from cachelint.analysis.deployment.yaml_tree import (
+from cachelint.families.deployment.containers import Container
+from cachelint.families.deployment.engines import Opening, Surroundings, is_public_address
+from cachelint.families.deployment.facts import Setting
+from cachelint.families.deployment.templates import interpolate
+from cachelint.families.deployment.words import Word
+from cachelint.families.deployment.yaml_tree import (
     Node,
     Table,
     at,

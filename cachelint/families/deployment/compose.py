@@ -3,12 +3,12 @@
 import posixpath
 from collections.abc import Iterator
 
-from cachelint.analysis.deployment import shell
-from cachelint.analysis.deployment.containers import Container, assignment, published
-from cachelint.analysis.deployment.engines import Opening, Surroundings
-from cachelint.analysis.deployment.templates import interpolate
-from cachelint.analysis.deployment.words import Word
-from cachelint.analysis.deployment.yaml_tree import (
+from cachelint.families.deployment import shell
+from cachelint.families.deployment.containers import Container, assignment, published
+from cachelint.families.deployment.engines import Opening, Surroundings
+from cachelint.families.deployment.templates import interpolate
+from cachelint.families.deployment.words import Word
+from cachelint.families.deployment.yaml_tree import (
     Node,
     at,
     items_at,

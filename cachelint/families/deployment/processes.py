@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from cachelint.analysis.deployment import dockerfile, engines, redis_acl, shell
-from cachelint.analysis.deployment.containers import Container, assignment, docker_run
-from cachelint.analysis.deployment.engines import Invocation, Option, Surroundings
-from cachelint.analysis.deployment.facts import EngineLaunch
-from cachelint.analysis.deployment.files import Files
-from cachelint.analysis.deployment.relevance import is_shell_script, plainly_launches
-from cachelint.analysis.deployment.templates import interpolate, without_actions
-from cachelint.analysis.deployment.words import Unreadable, Word, base_name
+from cachelint.families.deployment import dockerfile, engines, redis_acl, shell
+from cachelint.families.deployment.containers import Container, assignment, docker_run
+from cachelint.families.deployment.engines import Invocation, Option, Surroundings
+from cachelint.families.deployment.facts import EngineLaunch
+from cachelint.families.deployment.files import Files
+from cachelint.families.deployment.relevance import is_shell_script, plainly_launches
+from cachelint.families.deployment.templates import interpolate, without_actions
+from cachelint.families.deployment.words import Unreadable, Word, base_name
 
 _SHELL = re.compile(r"(?:ba|da|a|z)?sh")
 _REDIS_PROGRAM = re.compile(r"(?:redis|valkey|keydb)(?:-stack)?-(server|cli)")
@@ -128,7 +128,7 @@ class Processes:
         self.launches.append(engines.launch_from_options(engine, span, options, around))
 
     def _options_file(self, reference: Word) -> dict[str, Option]:
-        from cachelint.analysis.deployment import yaml_tree
+        from cachelint.families.deployment import yaml_tree
 
         options: dict[str, Option] = {}
         if path := self._files.named_by(reference):

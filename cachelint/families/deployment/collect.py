@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 
-from cachelint.analysis.deployment import dockerfile, redis_acl, relevance, units
-from cachelint.analysis.deployment.engines import Surroundings
-from cachelint.analysis.deployment.facts import DeploymentFacts
-from cachelint.analysis.deployment.files import Files
-from cachelint.analysis.deployment.processes import Processes
-from cachelint.analysis.deployment.templates import without_actions
-from cachelint.analysis.deployment.words import Word, base_name
+from cachelint.families.deployment import dockerfile, redis_acl, relevance, units
+from cachelint.families.deployment.engines import Surroundings
+from cachelint.families.deployment.facts import DeploymentFacts
+from cachelint.families.deployment.files import Files
+from cachelint.families.deployment.processes import Processes
+from cachelint.families.deployment.templates import without_actions
+from cachelint.families.deployment.words import Word, base_name
 
 _CONTAINER_SCRIPT = re.compile(r"entry-?point|(?:^|/)\.?(?:docker|containers?)/")
 
@@ -22,7 +22,7 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
     embedded: list[Word] = []
     # Outermost first: compose builds a Dockerfile, which runs a script.
     if any(map(relevance.is_yaml, relevant)):
-        from cachelint.analysis.deployment.yaml_files import read_yaml_files
+        from cachelint.families.deployment.yaml_files import read_yaml_files
 
         embedded += read_yaml_files(files, relevant, processes)
     for path in sorted(relevant, key=lambda path: (relevance.is_shell_script(path), path)):
@@ -34,7 +34,7 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
 
     facts = DeploymentFacts()
     if any(relevance.mentions_nginx_cache(files.texts[path]) for path in relevant):
-        from cachelint.analysis.deployment.nginx import read_nginx
+        from cachelint.families.deployment.nginx import read_nginx
 
         facts = read_nginx(files, embedded)
     return DeploymentFacts(

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from cachelint.analysis.deployment.engines import Opening, Surroundings, is_public_address
-from cachelint.analysis.deployment.facts import Setting
-from cachelint.analysis.deployment.words import Word, base_name
+from cachelint.families.deployment.engines import Opening, Surroundings, is_public_address
+from cachelint.families.deployment.facts import Setting
+from cachelint.families.deployment.words import Word, base_name
 
 _RUN_SWITCHES = re.compile(
     r"-[ditP]+|--(?:detach|rm|init|interactive|tty|privileged|read-only|publish-all|no-healthcheck"

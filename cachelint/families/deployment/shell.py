@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from cachelint.analysis.deployment.templates import LONGEST_VALUE, stretched
-from cachelint.analysis.deployment.words import Unreadable, Word
+from cachelint.families.deployment.templates import LONGEST_VALUE, stretched
+from cachelint.families.deployment.words import Unreadable, Word
 
 _GAP = re.compile(r"(?:[^\S\n]|\\\n|#.*)*")
 _REDIRECTION = re.compile(r"\d*(<<<|<<-?|&>>?|[<>]&|>>|>\||[<>])")

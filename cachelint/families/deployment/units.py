@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from cachelint.analysis.deployment import shell
-from cachelint.analysis.deployment.containers import assignment
-from cachelint.analysis.deployment.words import Word
+from cachelint.families.deployment import shell
+from cachelint.families.deployment.containers import assignment
+from cachelint.families.deployment.words import Word
 
 _SYSTEMD = re.compile(r"(?m)^[ \t]*(ExecStart(?:Pre|Post)?|Environment)[ \t]*=[-@+!: \t]*((?:.*\\\n)*.*)")
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*[#;].*\n")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from crossplane.errors import NgxParserBaseException
 from crossplane.lexer import _lex_file_object  # The public `lex` only takes a file name.
 
-from cachelint.analysis.deployment.relevance import without_template_suffix
-from cachelint.analysis.deployment.templates import without_actions
-from cachelint.analysis.deployment.words import Unreadable, Word, through
+from cachelint.families.deployment.relevance import without_template_suffix
+from cachelint.families.deployment.templates import without_actions
+from cachelint.families.deployment.words import Unreadable, Word, through
 from cachelint.findings import Span
 
 _MOST_DIRECTIVES = 200_000

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from cachelint.analysis.deployment import relevance
-from cachelint.analysis.deployment.facts import (
+from cachelint.families.deployment import relevance
+from cachelint.families.deployment.facts import (
     DeploymentFacts,
     ForwardedHeader,
     NginxLocation,
     ProxyCache,
     Setting,
 )
-from cachelint.analysis.deployment.files import Files
-from cachelint.analysis.deployment.nginx_syntax import Block, Directive, Includes, parse, walk
-from cachelint.analysis.deployment.nginx_variables import Variables, names_in
-from cachelint.analysis.deployment.words import Word
+from cachelint.families.deployment.files import Files
+from cachelint.families.deployment.nginx_syntax import Block, Directive, Includes, parse, walk
+from cachelint.families.deployment.nginx_variables import Variables, names_in
+from cachelint.families.deployment.words import Word
 from cachelint.findings import Span
 
 InForce: TypeAlias = dict[str, list[Directive]]

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cachelint.analysis.deployment import shell
-from cachelint.analysis.deployment.containers import Container, assignment
-from cachelint.analysis.deployment.engines import Surroundings, image_versions, pinned_versions
-from cachelint.analysis.deployment.templates import interpolate
-from cachelint.analysis.deployment.words import Word
+from cachelint.families.deployment import shell
+from cachelint.families.deployment.containers import Container, assignment
+from cachelint.families.deployment.engines import Surroundings, image_versions, pinned_versions
+from cachelint.families.deployment.templates import interpolate
+from cachelint.families.deployment.words import Word
 
 _INSTRUCTION = re.compile(r"(?m)^[ \t]*([A-Za-z]+)[ \t]+((?:.*\\[ \t]*\n(?:[ \t]*(?:#.*)?\n)*)*.*)")
 _LINE_JOINT = re.compile(r"\\[ \t]*\n(?:[ \t]*(?:#.*)?\n)*")

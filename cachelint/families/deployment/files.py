@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from cachelint.analysis.deployment.words import Unreadable, Word, base_name
+from cachelint.families.deployment.words import Unreadable, Word, base_name
 from cachelint.findings import FileError
 
 

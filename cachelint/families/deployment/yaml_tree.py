@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import yaml
 
-from cachelint.analysis.deployment.templates import without_actions
-from cachelint.analysis.deployment.words import Unreadable, Word
+from cachelint.families.deployment.templates import without_actions
+from cachelint.families.deployment.words import Unreadable, Word
 
 Node: TypeAlias = "Word | list[Node] | dict[str, Node] | None"
 Table: TypeAlias = dict[str, Node]

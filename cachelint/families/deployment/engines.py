@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cachelint.analysis.deployment.facts import Engine, EngineLaunch, Setting
-from cachelint.analysis.deployment.words import Word, base_name, through
+from cachelint.families.deployment.facts import Engine, EngineLaunch, Setting
+from cachelint.families.deployment.words import Word, base_name, through
 from cachelint.findings import Span
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from cachelint.analysis.deployment.words import Word
+from cachelint.families.deployment.words import Word
 
 _ACTION = re.compile(r"\{\{-?\s*/\*.{0,4000}?\*/\s*-?\}\}|\{\{.{0,1000}?\}\}|\{%.{0,1000}?%\}", re.DOTALL)
 _CONTROL = re.compile(r"\{%|\{\{-?\s*(?:/\*|(?:if|else|end|range|with|define)\b)|.*\|\s*nindent\b")

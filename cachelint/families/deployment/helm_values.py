@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.deployment import kubernetes, shell
-from cachelint.analysis.deployment.containers import Container
-from cachelint.analysis.deployment.engines import Opening, Surroundings
-from cachelint.analysis.deployment.words import Word
-from cachelint.analysis.deployment.yaml_tree import Node, Table, at, tables, text_at, word_at, words_at
+from cachelint.families.deployment import kubernetes, shell
+from cachelint.families.deployment.containers import Container
+from cachelint.families.deployment.engines import Opening, Surroundings
+from cachelint.families.deployment.words import Word
+from cachelint.families.deployment.yaml_tree import Node, Table, at, tables, text_at, word_at, words_at
 
 
 def containers(values: Node) -> Iterator[Container]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from cachelint.analysis.deployment.nginx_syntax import Block, Directive, walk
+from cachelint.families.deployment.nginx_syntax import Block, Directive, walk
 
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 _ADDRESSES = {"remote_addr", "binary_remote_addr"}

@@ -1,0 +1,1 @@
+"""Recognisers for each family of caches and for deployment files."""
