@@ -1,8 +1,9 @@
 """Cache keys, prompt-cache salts and store names that belong to one identity.
 
-Each is an HMAC-SHA256 under the secret in CACHE_SCOPE_SECRET, which every process that shares a
-cache must agree on. The results are stored: changing the secret or the encoding below empties the
-caches and renames the namespaces. This is version 1 of the format.
+Each is an HMAC-SHA256 under `secret`, or else under CACHE_SCOPE_SECRET, which every process that
+shares a cache must agree on. The results are stored: changing the secret or the encoding below
+empties the caches and renames the namespaces. With CACHE_NAMESPACE_SECRET set, namespaces use that,
+and outlive a new cache secret. This is version 1 of the format.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ import uuid
 __all__ = ["ScopeError", "cache_salt", "key_prefix", "scoped_key", "tenant_namespace"]
 
 _SECRET_VARIABLE = "CACHE_SCOPE_SECRET"
+_NAMESPACE_SECRET_VARIABLE = "CACHE_NAMESPACE_SECRET"
 _MIN_SECRET_BYTES = 32
 # Not None: an identity that is passed but missing must fail, not widen the scope.
 _OMITTED = object()
@@ -35,10 +37,11 @@ def scoped_key(
     user: object = _OMITTED,
     session: object = _OMITTED,
     credential: object = _OMITTED,
+    secret: object = _OMITTED,
 ) -> str:
     """Return the name under which the given identities, and no others, store `key`."""
     scope = _scope(tenant, user, session, credential)
-    return _prefix(scope) + _mac(b"key", b"".join(scope) + _key_part(key))
+    return _prefix(scope, secret) + _mac(b"key", b"".join(scope) + _key_part(key), secret)
 
 
 def key_prefix(
@@ -47,9 +50,10 @@ def key_prefix(
     user: object = _OMITTED,
     session: object = _OMITTED,
     credential: object = _OMITTED,
+    secret: object = _OMITTED,
 ) -> str:
     """Return how every scoped key of the widest given identity starts, for an ACL or a purge."""
-    return _prefix(_scope(tenant, user, session, credential))
+    return _prefix(_scope(tenant, user, session, credential), secret)
 
 
 def cache_salt(
@@ -58,18 +62,20 @@ def cache_salt(
     user: object = _OMITTED,
     session: object = _OMITTED,
     credential: object = _OMITTED,
+    secret: object = _OMITTED,
 ) -> str:
     """Return the `cache_salt` of an inference request. Keep it from clients and logs."""
-    return _mac(b"salt", b"".join(_scope(tenant, user, session, credential)))
+    return _mac(b"salt", b"".join(_scope(tenant, user, session, credential)), secret)
 
 
-def tenant_namespace(tenant: object) -> str:
+def tenant_namespace(tenant: object, *, secret: object = _OMITTED) -> str:
     """Return a name for the tenant's own namespace, collection, index or schema."""
-    return "t" + _mac(b"namespace", _identity("tenant", tenant))[:32]
+    variable = _NAMESPACE_SECRET_VARIABLE if _NAMESPACE_SECRET_VARIABLE in os.environ else _SECRET_VARIABLE
+    return "t" + _mac(b"namespace", _identity("tenant", tenant), secret, variable)[:32]
 
 
-def _prefix(scope: list[bytes]) -> str:
-    return f"sk1:{_mac(b'prefix', scope[0])[:32]}:"
+def _prefix(scope: list[bytes], secret: object) -> str:
+    return f"sk1:{_mac(b'prefix', scope[0], secret)[:32]}:"
 
 
 def _scope(tenant: object, user: object, session: object, credential: object) -> list[bytes]:
@@ -144,17 +150,24 @@ def _frame(tag: str, data: bytes) -> bytes:
     return b"%b:%d:%b" % (tag.encode(), len(data), data)
 
 
-def _mac(domain: bytes, message: bytes) -> str:
-    mac = _keyed(os.environ.get(_SECRET_VARIABLE), domain).copy()
+def _mac(domain: bytes, message: bytes, secret: object = _OMITTED, variable: str = _SECRET_VARIABLE) -> str:
+    if secret is _OMITTED:
+        mac = _keyed(os.environ.get(variable), variable, domain).copy()
+    elif secret is None or isinstance(secret, (str, bytes)):
+        mac = _keyed(secret, "secret", domain).copy()
+    else:
+        # str() of a settings library's secret type is a row of asterisks.
+        raise TypeError(f"secret must be a str or bytes, not {type(secret).__name__}: pass its value")
     mac.update(message)
     return mac.hexdigest()
 
 
 @functools.lru_cache(maxsize=16)
-def _keyed(secret: str | None, domain: bytes) -> hmac.HMAC:
+def _keyed(secret: str | bytes | None, source: str, domain: bytes) -> hmac.HMAC:
     """Key an HMAC once for each use: copying it is cheaper than keying another."""
-    data = (secret or "").encode("utf-8", "surrogateescape")
-    if len(data.strip()) < _MIN_SECRET_BYTES:
+    data = secret if isinstance(secret, bytes) else (secret or "").encode("utf-8", "surrogateescape")
+    # Random bytes may well start with one that reads as white space.
+    if len(data if isinstance(secret, bytes) else data.strip()) < _MIN_SECRET_BYTES:
         problem = f"is shorter than {_MIN_SECRET_BYTES} bytes" if secret else "is not set"
-        raise ScopeError(f"{_SECRET_VARIABLE} {problem}: make one with `openssl rand -hex 32`")
+        raise ScopeError(f"{source} {problem}: make one with `openssl rand -hex 32`")
     return hmac.new(data, b"scope/1/%b\0" % domain, "sha256")

@@ -108,6 +108,44 @@ def test_the_secret_is_read_at_each_call(monkeypatch):
         cache_salt(tenant=7)
 
 
+def every_name(**secret):
+    return [
+        scoped_key("k", tenant=7, **secret),
+        key_prefix(tenant=7, **secret),
+        cache_salt(tenant=7, **secret),
+        tenant_namespace(7, **secret),
+    ]
+
+
+def test_an_explicit_secret_gives_the_same_names_and_overrides_the_environment(monkeypatch, secret):
+    expected = every_name()
+    monkeypatch.delenv("CACHE_SCOPE_SECRET")
+    monkeypatch.setenv("CACHE_NAMESPACE_SECRET", "x" * 32)
+    assert every_name(secret=secret) == every_name(secret=secret.encode()) == expected
+    assert not set(every_name(secret=b"\n" + bytes(31))) & set(expected)
+
+
+@pytest.mark.parametrize("value", [None, "", "short", b"short", " " * 40])
+def test_a_bad_explicit_secret_does_not_fall_back_on_the_environment(value):
+    with pytest.raises(ScopeError, match=r"^secret is (not set|shorter)"):
+        cache_salt(tenant=7, secret=value)
+
+
+def test_a_wrapped_secret_is_refused():
+    with pytest.raises(TypeError, match="pass its value"):
+        cache_salt(tenant=7, secret=object())
+
+
+def test_namespaces_outlive_a_new_cache_secret(monkeypatch, secret):
+    before = every_name()
+    monkeypatch.setenv("CACHE_NAMESPACE_SECRET", secret)
+    monkeypatch.setenv("CACHE_SCOPE_SECRET", "x" * 32)
+    assert [old == new for old, new in zip(before, every_name(), strict=True)] == [False, False, False, True]
+    monkeypatch.setenv("CACHE_NAMESPACE_SECRET", "")
+    with pytest.raises(ScopeError, match="CACHE_NAMESPACE_SECRET is not set"):
+        tenant_namespace(7)
+
+
 def test_names_suit_their_stores():
     hostile = "a b/*\n" * 500
     assert re.fullmatch(r"[a-z0-9:]{101}", scoped_key(hostile, tenant=hostile))
