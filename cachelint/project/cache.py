@@ -34,20 +34,13 @@ def cache_folder(root: Path) -> str | None:
     """None where it would lie inside the project, whose authors could then plant results in it."""
     folder = os.environ.get("CACHELINT_CACHE_DIR")
     if not folder:
-        home = _cache_home()
-        if not os.path.isabs(home):
+        from platformdirs import user_cache_dir
+
+        folder = user_cache_dir("cachelint", appauthor=False, opinion=False)
+        if not os.path.isabs(folder):
             return None
-        folder = os.path.join(home, "cachelint")
     folder = os.path.realpath(folder)
     return None if Path(folder).is_relative_to(os.path.realpath(root)) else folder
-
-
-def _cache_home() -> str:
-    if os.path.isabs(chosen := os.environ.get("XDG_CACHE_HOME", "")):
-        return chosen
-    if sys.platform == "win32":
-        return os.environ.get("LOCALAPPDATA", "")
-    return os.path.expanduser("~/Library/Caches" if sys.platform == "darwin" else "~/.cache")
 
 
 class CacheFile:

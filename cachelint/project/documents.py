@@ -1,6 +1,6 @@
 """Reading files safely: bounded, regular files only, in the encodings that editors save."""
 
-import codecs
+import json
 import os
 import stat
 from pathlib import Path
@@ -27,8 +27,7 @@ def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def decode(data: bytes, errors: str = "strict") -> str:
     """UTF-8, or the UTF-16 that Windows PowerShell and Notepad write."""
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if utf16 else "utf-8-sig", errors)
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def read_document(path: Path, limit: int = MAX_FILE_BYTES) -> str:

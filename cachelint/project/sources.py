@@ -1,7 +1,7 @@
 """A project's files as text, numbered as findings number them."""
 
-import io
 import re
+from importlib.util import decode_source
 
 from cachelint.findings import Span
 from cachelint.project.documents import decode
@@ -25,9 +25,9 @@ class Sources:
         if path not in self._lines:
             try:
                 data = self._project.read(path)
-            except OSError:
-                data = b""
-            text = _decode_python(data) if self.is_python(path) else decode(data, "replace")
+                text = decode_source(data) if self.is_python(path) else decode(data, "replace")
+            except (OSError, SyntaxError, UnicodeError, LookupError):
+                text = ""
             self._lines[path] = _LINE_BREAK.split(text)
         return self._lines[path]
 
@@ -38,14 +38,3 @@ def cut(lines: list[str], span: Span) -> str:
         return ""
     lines = [*lines[:-1], lines[-1][: span.end_column - 1]]
     return "\n".join(lines)[span.column - 1 :]
-
-
-def _decode_python(data: bytes) -> str:
-    if b"coding" in data[:1000]:
-        import tokenize
-
-        try:
-            return data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0], "replace")
-        except (SyntaxError, LookupError, ValueError):
-            pass
-    return decode(data, "replace")

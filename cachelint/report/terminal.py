@@ -4,7 +4,8 @@ import os
 import unicodedata
 from typing import TextIO
 
-_STYLES = {"bold": "1", "dim": "2", "red": "1;31", "green": "1;32", "yellow": "1;33", "blue": "1;34"}
+import click
+
 # Controls, bidirectional overrides and other invisible formatting, line separators, undecodable bytes.
 _UNSAFE_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 
@@ -22,7 +23,11 @@ def use_colour(stream: TextIO, choice: str = "auto") -> bool:
 
 def paint(text: str, style: str, colour: bool) -> str:
     """`style` is bold, dim, red, green, yellow or blue."""
-    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and text else text
+    if not (colour and text):
+        return text
+    if style == "dim":
+        return click.style(text, dim=True)
+    return click.style(text, fg=None if style == "bold" else style, bold=True)
 
 
 def escape(text: str) -> str:
@@ -41,8 +46,6 @@ def width(text: str) -> int:
     """How many terminal cells escaped text takes."""
     if text.isascii():
         return len(text)
-    return sum(
-        2 if unicodedata.east_asian_width(character) in "WF" else 1
-        for character in text
-        if unicodedata.category(character) not in ("Mn", "Me")
-    )
+    from wcwidth import wcswidth  # Its tables are slow to import.
+
+    return wcswidth(text)
