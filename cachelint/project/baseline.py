@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cachelint.findings import Finding
 from cachelint.project.baseline_file import Entry, read_entries, write_entries
+from cachelint.project.baseline_places import Places
 from cachelint.project.errors import ProjectError
 from cachelint.project.files import Project, Scope
 from cachelint.project.masking import MaskedSources
@@ -62,13 +63,13 @@ class Baseline:
             and (project.config.strict or not entry.strict)
             and could_find(entry.code, entry.path.removeprefix(prefix))
         ]
-        for finding in findings:
-            if finding in accepted:
-                continue
+        origins = {each: self._take_moved(entries[each], gone) for each in findings if each not in accepted}
+        nearby = Places(sources.unmasked)
+        for finding, moved in origins.items():
             entry = entries[finding]
-            if origin := self._take_moved(entry, gone):
+            if origin := moved or self._take_nearby(finding, gone, prefix, nearby, sources):
                 accepted.add(finding)
-                self._kept[origin._replace(path=entry.path) if is_reported(finding) else origin] += 1
+                self._kept[entry._replace(strict=origin.strict) if is_reported(finding) else origin] += 1
             elif is_reported(finding):
                 self.added[entry._replace(strict=project.config.strict)] += 1
         for entry in gone:
@@ -95,6 +96,24 @@ class Baseline:
                 continue
             # Top-level code has no name to follow, so it moves only with its whole file.
             if entry.symbol != "<module>" or not os.path.exists(self.anchor / origin.path):
+                self._unmatched[origin] -= 1
+                return origin
+        return None
+
+    def _take_nearby(
+        self, finding: Finding, gone: Iterable[Entry], prefix: str, nearby: Places, sources: MaskedSources
+    ) -> Entry | None:
+        """An entry that names the same fault by another of its places, whose text is unchanged."""
+        places: dict[str, set[tuple[str, str]]] = {}
+        for origin in gone:
+            if origin.code != finding.code or not self._unmatched[origin]:
+                continue
+            path = origin.path.removeprefix(prefix)
+            if path not in places:
+                places[path] = {
+                    (symbol, sources.expression(span)) for symbol, span in nearby.of(finding, path)
+                }
+            if (origin.symbol, origin.expression) in places[path]:
                 self._unmatched[origin] -= 1
                 return origin
         return None

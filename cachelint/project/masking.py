@@ -19,7 +19,7 @@ _LAYOUT = re.compile(r"""('[^'\n]*'|"[^"\n]*")|(?<!\S)#[^\n]*|\\\n|\s+|(?<=[^\s(
 class MaskedSources:
     def __init__(self, sources: Sources, findings: Iterable[Finding]) -> None:
         """`findings` tell which lines hold a secret, whatever it is called there."""
-        self._sources = sources
+        self.unmasked = sources
         self._windows: dict[tuple[str, int, int], tuple[str, list[Stretch], int]] = {}
         self._secret_lines = {
             (span.path, line)
@@ -37,7 +37,7 @@ class MaskedSources:
     def expression(self, span: Span) -> str:
         """A span's text without what a formatter changes: spacing, quotes, comments, trailing commas."""
         text = cut(self.lines(span), span)
-        if not self._sources.is_python(span.path):
+        if not self.unmasked.is_python(span.path):
             return re.sub(r"\*{3,}", "***", " ".join(text.split()))
         for _ in range(2):  # A comment may stand between a trailing comma and its bracket.
             text = _LAYOUT.sub(lambda match: match[1] or "", text)
@@ -79,9 +79,9 @@ class MaskedSources:
 
     def _find_window(self, span: Span) -> tuple[str, list[Stretch], int]:
         first = max(span.line - _LINES_OF_CONTEXT, 1)
-        lines = self._sources.lines(span.path)[first - 1 : span.end_line]
+        lines = self.unmasked.lines(span.path)[first - 1 : span.end_line]
         text = "\n".join(lines)
-        stretches = list(find_secrets(text, is_python=self._sources.is_python(span.path)))
+        stretches = list(find_secrets(text, is_python=self.unmasked.is_python(span.path)))
         offset = 0
         for number, line in enumerate(lines, first):
             if (span.path, number) in self._secret_lines:

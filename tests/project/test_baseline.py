@@ -156,3 +156,56 @@ def test_missing_baseline_is_an_error(workspace):
         result = workspace.run("check", *arguments)
         assert result.exit_code == 2
         assert cause in result.stderr
+
+
+READ_AND_HELPER = {
+    "keys.py": "def build(name):\n    return uses(key)\n",
+    "views.py": "def view(name):\n    key = build(name)\n    return store.get(CL101(key))\n",
+}
+
+
+def record(workspace, path, symbol, expression, code="CL101"):
+    entry = {"path": path, "code": code, "symbol": symbol, "expression": expression, "count": 1}
+    document = json.dumps({"version": 1, "entries": [entry]})
+    workspace.write({"cachelint.toml": 'baseline = "baseline.json"', "baseline.json": document})
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        ("keys.py", "build", "key"),
+        ("views.py", "view", "build(name)"),
+        ("views.py", "view", "store.get(CL101(key))"),
+    ],
+    ids=["a related location", "what the key is assigned from", "the call around the key"],
+)
+def test_an_entry_matches_through_another_place_of_the_same_fault(workspace, place):
+    workspace.write(READ_AND_HELPER)
+    record(workspace, *place)
+    report = workspace.report()
+    assert (report["findings"], report["baselined"], report["stale_baseline"]) == ([], 1, [])
+    assert "0 added, 0 removed" in workspace.run("check", "--update-baseline").stderr
+    (entry,) = json.loads(Path("baseline.json").read_text())["entries"]
+    assert (entry["path"], entry["symbol"], entry["expression"]) == ("views.py", "view", "key")
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        ("keys.py", "build", "key", "CL102"),
+        ("keys.py", "other", "key"),
+        ("views.py", "other", "build(name)"),
+        ("views.py", "view", "build(other)"),
+        ("views.py", "view", "name"),
+    ],
+)
+def test_an_entry_for_another_rule_function_or_key_matches_through_no_place(workspace, place):
+    workspace.write(READ_AND_HELPER)
+    record(workspace, *place)
+    assert workspace.found() == ["views.py:3 CL101"]
+
+
+def test_an_entry_in_a_shared_helper_accepts_one_caller(workspace):
+    workspace.write({**READ_AND_HELPER, "worker.py": "def work():\n    CL101(key)\n"})
+    record(workspace, "keys.py", "build", "key")
+    assert workspace.found() == ["worker.py:2 CL101"]
