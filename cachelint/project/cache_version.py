@@ -8,7 +8,7 @@ import cachelint.catalog
 from cachelint.project.cache import CacheFile, digest_of
 from cachelint.project.snapshot import Snapshot
 
-_LIBRARIES = ("astroid-", "crossplane-", "libcst-", "pyyaml-")
+_LIBRARIES = ("astroid-", "crossplane-", "libcst-", "python_dotenv-", "pyyaml-", "tree_sitter")
 _NOT_ANALYSIS = frozenset({"__pycache__", "cli", "governance", "guard", "lsp", "probe", "report"})
 _version: str | None = None
 

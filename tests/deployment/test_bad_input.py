@@ -22,8 +22,8 @@ CACHED = "location /api/ { proxy_pass http://app; proxy_cache pages; proxy_cache
         ("nginx.conf", CACHED % "" + "}\n", 'unexpected "}" on line 2'),
         ("nginx.conf", CACHED % "" + 'add_header A "open;\n', "line 2 never ends"),
         ("nginx.conf", "a {" * 5000 + CACHED % "" + "}" * 5000, "nested too deeply"),
-        ("run.sh", 'true\nvllm serve "$MODEL --host 0.0.0.0\n', "line 2 is never closed"),
-        ("run.sh", "vllm serve " + "$(" * 5000, "nested too deeply"),
+        ("run.sh", 'true\nvllm serve "$MODEL --host 0.0.0.0\n', "shell syntax on or before line 2"),
+        ("run.sh", "vllm serve " + "$(" * 5000 + "a" + ")" * 5000, "nested too deeply"),
     ],
     ids=lambda value: value[:24],
 )

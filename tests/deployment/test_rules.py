@@ -123,3 +123,22 @@ def test_facts_built_from_python_are_judged_alike():
     found = [(finding.code, finding.span.line) for finding in check(facts, strict=False)]
     assert found == [("CL501", 3), ("CL405", 5), ("CL405", 9)]
     assert launch_from_argv(words("pip", "install", "vllm")) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "vllm serve m 2>log --host 0.0.0.0",
+        "vllm serve m `# where` \\\n  --host 0.0.0.0",
+        "cat <<END; true\nvllm serve quoted --host ::\nEND\nvllm serve m --host 0.0.0.0",
+        "echo é😀; pid=$(vllm serve m --host 0.0.0.0 & echo $!)",
+        'start() {\n  local -a more=(--host 0.0.0.0)\n  time vllm serve m "${more[@]}"\n}',
+        'H=\nvllm serve m --host "${H:-0.0.0.0}"',
+        "print ${(U)name}\nvllm serve m --host 0.0.0.0",
+        "H=0.0.0.0\nH=127.0.0.1 true\nvllm serve m --host $H",
+    ],
+)
+def test_shell_forms(text, facts_of):
+    facts = facts_of({"run.sh": text})
+    assert [launch.exposure.value for launch in facts.launches] == ["it listens on 0.0.0.0"]
+    assert facts.errors == ()

@@ -65,7 +65,8 @@ _VLLM_ONLY = re.compile(
 )
 _LAUNCHERS = re.compile(
     r"python[\d.]*|exec|env|sudo|nohup|setsid|nice|timeout|stdbuf|numactl|taskset|srun|mpirun|torchrun|command"
-    r"|uvx?|pipx|poetry|pdm|pipenv|pixi|(?:micro)?mamba|conda|tini|dumb-init|gosu|su-exec|screen|\$.*"
+    r"|uvx?|pipx|poetry|pdm|pipenv|pixi|(?:micro)?mamba|conda|tini|dumb-init|gosu|su-exec|screen|time"
+    r"|\$.*"
 )
 _DEFAULT_PORTS: dict[Engine, int] = {
     "vLLM": 8000,

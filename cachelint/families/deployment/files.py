@@ -1,12 +1,12 @@
 """The project's deployment files. Nothing else is ever read, whatever a file refers to."""
 
-import codecs
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from cachelint.families.deployment.words import Unreadable, Word, base_name
 from cachelint.findings import FileError
+from cachelint.project.documents import decode
 
 
 class Files:
@@ -16,7 +16,7 @@ class Files:
         self._by_name: dict[str, list[str]] = {}
         for path in sorted(paths):
             try:
-                self.texts[path] = _decode(read(path))
+                self.texts[path] = _text(read(path))
             except OSError as error:
                 self.errors[path] = FileError(path, error.strerror or str(error))
             else:
@@ -49,7 +49,5 @@ class Files:
                 self.errors.setdefault(path, FileError(path, cause))
 
 
-def _decode(data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _text(data: bytes) -> str:
+    return decode(data, "replace").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,25 +1,27 @@
-"""Split a shell script into simple commands, with the variables that the script itself sets.
+"""The simple commands of a shell script, with the variables that the script itself sets.
 
-Control flow is ignored: every command is taken to run, in order. `shlex` keeps no positions and
-knows neither here-documents nor substitutions.
+Control flow is ignored: every command is taken to run, in order.
 """
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterator, Mapping
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from cachelint.families.deployment.templates import LONGEST_VALUE, stretched
 from cachelint.families.deployment.words import Unreadable, Word
 
-_GAP = re.compile(r"(?:[^\S\n]|\\\n|#.*)*")
-_REDIRECTION = re.compile(r"\d*(<<<|<<-?|&>>?|[<>]&|>>|>\||[<>])")
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
-_EXPANSION = re.compile(r"\$(?:(\w+|@)|\{(\w+|@)(?:\[[@*]\])?(?::?([-=?])(.*))?\})", re.DOTALL)
-_SIMPLE_VARIABLE = re.compile(r"\$(?:\w+|@)")
-_ANSI_STRING = re.compile(r"\$'(?:[^'\\]|\\.)*'", re.DOTALL)
-_KEYWORDS = {"if", "then", "elif", "else", "do", "while", "until", "!", "{", "}", "time"}
-_DECLARATIONS = {"export", "local", "readonly", "declare", "typeset"}
-_CLOSERS = {"(": ")", "{": "}", '"': '"', "`": "`"}
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_VARIABLE = re.compile(r"\$(?:(\w+|@)|\{(\w+|@)(?:\[[@*]\])?(?::?([-=?]).*)?\})", re.DOTALL)
+_EXPANSIONS = ("simple_expansion", "expansion")
+_SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_ESCAPE = re.compile(r"\\\n|\\(.)")
+_QUOTED_ESCAPE = re.compile(r'\\\n|\\([$`"\\])')
 _MOST_WORDS = 2000
 
 
@@ -34,209 +36,172 @@ class Command:
 
 
 def commands(script: Word, environment: Mapping[str, Word], arguments: list[Word]) -> list[Command]:
+    from cachelint.families.deployment.shell_syntax import parse
+
     variables = {name: [value] for name, value in environment.items()}
-    return list(_Reader(script, {**variables, "@": arguments}).commands())
+    variables |= {str(number): [value] for number, value in enumerate(arguments, 1)}
+    return list(_Script(script, {**variables, "@": arguments}).commands(parse(script)))
 
 
 def split(line: Word) -> list[Word]:
     """The words of a command that no shell runs, as in compose: line breaks only separate words."""
-    return _Reader(line, {}).words()
+    try:
+        texts = shlex.split(line.text.replace("\\\n", "  "))
+    except ValueError:
+        raise Unreadable(f"a quote on line {line.span.line} is never closed") from None
+    return list(line.locate(texts))
 
 
-class _Reader:
-    def __init__(self, script: Word, variables: dict[str, list[Word]]) -> None:
-        self._script = script
-        self._text = script.text
+class _Script:
+    def __init__(self, source: Word, variables: dict[str, list[Word]]) -> None:
+        self._source = source
         self._variables = variables
-        self._position = 0
-        self._substitutions: list[Word] = []
+        self._substitutions: list[Node] = []
 
-    def commands(self) -> Iterator[Command]:
-        line = [Command()]
-        documents: list[tuple[Command, str]] = []
-        while char := self._next_character():
-            command = line[-1]
-            if redirection := _REDIRECTION.match(self._text, self._position):
-                self._position = redirection.end()
-                self._next_character()
-                target = self._word()
-                command.redirected |= redirection[0] in (">", ">>")
-                if redirection[1] == "<<<":
-                    command.inputs += target
-                elif redirection[1].startswith("<<") and target:
-                    documents.append((command, target[0].text))
-            elif self._text.startswith("((", self._position):
-                self._position = self._end_of_group(self._position)
-            elif char in "\n;&|()":
-                self._position += 1
-                command.redirected |= char == "|" and not self._text.startswith("|", self._position)
-                self._finish(command)
-                if char == "\n":
-                    for reader, delimiter in documents:
-                        reader.inputs.append(self._here_document(delimiter))
-                    yield from self._flush(line)
-                    line, documents = [], []
-                line.append(Command())
-            elif not self._assignment(command):
-                command.words += [w for w in self._word() if command.words or w.text not in _KEYWORDS]
-        self._finish(line[-1])
-        yield from self._flush(line)
+    def commands(self, node: Node) -> Iterator[Command]:
+        if node.type == "command":
+            command = self._command(node)
+            yield from self._substituted()
+            yield from [command] if command.words else []
+        elif node.type == "variable_assignment":
+            self._variables.update(self._assigned(node))
+            yield from self._substituted()
+        elif node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
+            found = list(self.commands(body))
+            redirects = [child for child in node.named_children if child != body]
+            for command in found if body.type == "compound_statement" else found[-1:]:
+                self._redirect(command, redirects)
+            yield from found
+            yield from self._substituted()
+        else:
+            for child in node.named_children:
+                is_piped = node.type == "pipeline" and child.end_byte < node.end_byte
+                for command in self.commands(child):
+                    command.redirected |= is_piped
+                    yield command
 
-    def words(self, closer: str = "") -> list[Word]:
-        words = []
-        while (char := self._next_character()) not in ("", closer):
-            start = self._position
-            words += self._word(stops=closer)
-            self._position = max(self._position, start + 1)
-        self._position += len(char)
-        return words
+    def _substituted(self) -> Iterator[Command]:
+        """Commands inside the words just read. They run in a subshell, so what they set is lost."""
+        pending, self._substitutions = self._substitutions, []
+        for node in pending:
+            yield from _Script(self._source, dict(self._variables)).commands(node)
 
-    def _flush(self, line: list[Command]) -> Iterator[Command]:
-        substitutions, self._substitutions = self._substitutions, []
-        for inner in substitutions:
-            try:
-                yield from list(_Reader(inner, dict(self._variables)).commands())
-            except Unreadable:
-                continue
-        yield from (command for command in line if command.words)
+    def _command(self, node: Node) -> Command:
+        command = Command()
+        own: dict[str, list[Word]] = {}
+        for child in node.children:
+            if child.type == "variable_assignment":
+                own |= self._assigned(child)
+            elif child.type.endswith("_redirect"):
+                self._redirect(command, [child])
+            else:
+                command.words += self._words(child)
+        variables = self._variables | own
+        command.environment = {name: value[0] for name, value in variables.items() if len(value) == 1}
+        return command
 
-    def _finish(self, command: Command) -> None:
-        if command.words:
-            inherited = {name: value[0] for name, value in self._variables.items() if len(value) == 1}
-            command.environment = inherited | command.environment
+    def _redirect(self, command: Command, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            if node.type == "file_redirect":
+                command.redirected |= self._text(node).startswith(">")
+                # The grammar takes the arguments that follow a file's name for more files.
+                for argument in node.children_by_field_name("destination")[1:]:
+                    command.words += self._words(argument)
+            elif node.type == "herestring_redirect":
+                command.inputs.append(self._joined(node.named_children[-1:]))
+            elif node.type == "heredoc_redirect":
+                self._redirect(command, node.named_children)
+            elif node.type == "heredoc_body":
+                command.inputs.append(self._source.part(node.start_byte, node.end_byte))
+            else:
+                self._substitutions.append(node)
 
-    def _next_character(self) -> str:
-        gap = _GAP.match(self._text, self._position)
-        self._position = gap.end() if gap else self._position
-        return self._text[self._position : self._position + 1]
+    def _assigned(self, node: Node) -> dict[str, list[Word]]:
+        target, operator, *value = node.children
+        name = self._text(target)
+        earlier = self._variables.get(name, []) if operator.type == "+=" else []
+        if value and value[0].type == "array":
+            items = (item for item in value[0].named_children if item.type != "comment")
+            words = [word for item in items for word in self._words(item)]
+        else:
+            words = [self._joined(value)] if value else []
+            if words and re.match(r"\$[({]|`", words[0].text) and not earlier:
+                # The name says more than the lookup does.
+                words = [Word(f"${{{name}}}", words[0].span)]
+        return {name: (earlier + words)[:_MOST_WORDS]}
 
-    def _assignment(self, command: Command) -> bool:
-        match = _ASSIGNMENT.match(self._text, self._position)
-        if not match or (command.words and command.words[0].text not in _DECLARATIONS):
-            return False
-        self._position = match.end()
-        earlier = self._variables.get(match[1], []) if match[2] else []
-        if self._text.startswith("(", self._position):
-            self._position += 1
-            self._variables[match[1]] = (earlier + self.words(closer=")"))[:_MOST_WORDS]
-            return True
-        value = self._word(splitting=False)[:1]
-        if value and not command.words and self._next_character() not in ("", *"\n;&|)"):
-            command.environment[match[1]] = value[0]
-            if not _ASSIGNMENT.match(self._text, self._position):
-                return True
-        if value and re.match(r"\$[({]|`", value[0].text) and not earlier:
-            # The name says more than the lookup does.
-            value = [Word(f"${{{match[1]}}}", value[0].span)]
-        self._variables[match[1]] = (earlier + value)[:_MOST_WORDS]
-        return True
+    def _words(self, node: Node) -> list[Word]:
+        """An argument after expansion. A variable that stands alone keeps the place where it was set."""
+        if node.type == "command_name" and node.child_count:
+            node = node.children[0]
+        if node.type in _EXPANSIONS and (values := self._expand(node)) is not None:
+            return [word for value in values for word in value.find_all(r"\S+")]
+        if node.type == "string" and node.named_child_count == 1:
+            inner = node.named_children[0]
+            if _VARIABLE.fullmatch(self._text(node)[1:-1]) and (values := self._expand(inner)) is not None:
+                return values
+        word = self._joined([node])
+        unquoted = (self._expand(each) for each in node.children if node.type == "concatenation")
+        is_split = any(len(values) > 1 or " " in values[0].text for values in unquoted if values)
+        return word.find_all(r"\S+") if is_split else [word]
 
-    def _here_document(self, delimiter: str) -> Word:
-        start = self._position
-        end = re.compile(rf"^[ \t]*{re.escape(delimiter)}[ \t]*$", re.MULTILINE).search(self._text, start)
-        self._position = end.end() if end else len(self._text)
-        return self._script.part(start, end.start() if end else None)
+    def _joined(self, nodes: Sequence[Node]) -> Word:
+        pieces = [piece for node in nodes for piece in self._pieces(node)]
+        text = "".join(text for text, _ in pieces)[:LONGEST_VALUE]
+        if not text and nodes:
+            return Word("", self._source.part(nodes[0].start_byte, nodes[-1].end_byte).span)
+        return self._source.derive(text, [index for _, sources in pieces for index in sources][: len(text)])
 
-    def _word(self, stops: str = ";&|()<>", splitting: bool = True) -> list[Word]:
-        text, start = self._text, self._position
-        pieces: list[str] = []
-        sources: list[int] = []
-        quoted = loose = False
-        while self._position < len(text):
-            here = self._position
-            char, end = text[here], here + 1
-            if not quoted and (char.isspace() or char in stops):
-                break
-            first, last = here, end
-            if char == '"':
-                quoted, last = not quoted, here
-            elif char == "\\" and (not quoted or text[end : end + 1] in '$`"\\\n'):
-                first, end = end, min(end + 1, len(text))
-                last = first if text[first:end] == "\n" else end
-            elif char == "'" and not quoted:
-                end = self._end_of_quote(here)
-                first, last = here + 1, end - 1
-            elif not quoted and (ansi := _ANSI_STRING.match(text, here)):
-                first, last, end = here + 2, ansi.end() - 1, ansi.end()
-            elif char in "$`":
-                last = end = self._end_of_expansion(here)
-                values = self._expand(here, end)
-                if values is not None:
-                    self._position = end
-                    following = text[end + quoted : end + quoted + 1]
-                    alone = here == start + quoted and (not quoted or text.startswith('"', end))
-                    if alone and splitting and (not following.strip() or following in stops):
-                        self._position += quoted
-                        return values if quoted else [w for value in values for w in value.find_all(r"\S+")]
-                    value = " ".join(value.text for value in values)[: max(0, LONGEST_VALUE - len(sources))]
-                    pieces.append(value)
-                    sources += stretched(here, end, len(value))
-                    loose |= splitting and not quoted and " " in value
-                    continue
-            pieces.append(text[first:last])
-            sources += range(first, last)
-            self._position = end
-        if quoted:
-            raise self._unclosed(start)
-        if self._position == start:
-            return []
-        word = self._script.derive("".join(pieces), sources)
-        if not sources:
-            word = Word("", self._script.part(start, self._position).span)
-        return word.find_all(r"\S+") if loose else [word]
+    def _pieces(self, node: Node) -> Iterator[tuple[str, Sequence[int]]]:
+        """Stretches of a word's value, each with the places in the source that it stands for."""
+        start, end = node.start_byte, node.end_byte
+        if node.type == "concatenation":
+            for child in node.children:
+                yield from self._pieces(child)
+        elif node.type == "string":
+            start += 1
+            for child in node.named_children:
+                if child.type != "string_content":
+                    yield from self._unescaped(start, self._start(child), _QUOTED_ESCAPE)
+                    yield from self._pieces(child)
+                    start = child.end_byte
+            yield from self._unescaped(start, end - 1, _QUOTED_ESCAPE)
+        elif node.type in ("raw_string", "ansi_c_string"):
+            yield self._literal(self._source.text.index("'", start) + 1, end - 1)
+        elif (values := self._expand(node)) is not None:
+            value = " ".join(word.text for word in values)[:LONGEST_VALUE]
+            yield value, stretched(self._start(node), end, len(value))
+        elif node.type == "word":
+            yield from self._unescaped(start, end, _ESCAPE)
+        else:
+            self._substitutions += [node] if node.type in _SUBSTITUTIONS else []
+            yield self._literal(self._start(node), end)
 
-    def _expand(self, start: int, end: int) -> list[Word] | None:
-        """None for what is unknown."""
-        if self._text.startswith(("$(", "`"), start):
-            self._substitutions.append(self._script.part(start + 1 + (self._text[start] == "$"), end - 1))
-            return None
-        match = _EXPANSION.fullmatch(self._text, start, end)
+    def _unescaped(self, start: int, end: int, escape: re.Pattern[str]) -> Iterator[tuple[str, range]]:
+        for match in escape.finditer(self._source.text, start, end):
+            yield self._literal(start, match.start())
+            start = match.start(1) if match[1] else match.end()
+        yield self._literal(start, end)
+
+    def _expand(self, node: Node) -> list[Word] | None:
+        """None for what is unknown, or no variable."""
+        match = _VARIABLE.fullmatch(self._text(node)) if node.type in _EXPANSIONS else None
         if not match:
             return None
         name = match[1] or match[2]
-        if match[3] in ("-", "=") and not self._variables.get(name):
-            default = _Reader(self._script.part(*match.span(4)), self._variables).words()
+        if match[3] in ("-", "=") and not any(word.text for word in self._variables.get(name, ())):
+            default = [self._joined(node.named_children[1:])] if node.named_child_count > 1 else []
             if match[3] == "=":
                 self._variables[name] = default
             return default
         return self._variables.get(name)
 
-    def _end_of_expansion(self, start: int) -> int:
-        if self._text[start] == "`":
-            return self._end_of_group(start)
-        if self._text.startswith(("$(", "${"), start):
-            return self._end_of_group(start + 1)
-        name = _SIMPLE_VARIABLE.match(self._text, start)
-        return name.end() if name else start + 1
+    def _literal(self, start: int, end: int) -> tuple[str, range]:
+        return self._source.text[start:end], range(start, end)
 
-    def _end_of_group(self, start: int) -> int:
-        opener = self._text[start]
-        position = start + 1
-        while position < len(self._text):
-            char = self._text[position]
-            if char == _CLOSERS[opener]:
-                return position + 1
-            if char == "\\":
-                position += 2
-            elif opener == "`":
-                position += 1
-            elif char in "$`":
-                position = self._end_of_expansion(position)
-            elif opener != '"' and char in ('"', opener):
-                position = self._end_of_group(position)
-            elif opener == "(" and char == "'":
-                position = self._end_of_quote(position)
-            elif opener == "(" and char == "#" and self._text[position - 1].isspace():
-                position = self._text.find("\n", position) % (len(self._text) + 1)
-            else:
-                position += 1
-        raise self._unclosed(start)
+    def _text(self, node: Node) -> str:
+        return self._source.text[node.start_byte : node.end_byte].lstrip()
 
-    def _end_of_quote(self, start: int) -> int:
-        if end := self._text.find("'", start + 1) + 1:
-            return end
-        raise self._unclosed(start)
-
-    def _unclosed(self, start: int) -> Unreadable:
-        line = self._script.part(start, start + 1).span.line
-        return Unreadable(f"a quote or bracket on line {line} is never closed")
+    def _start(self, node: Node) -> int:
+        """Inside quotes, the grammar counts the spaces before a `$` as part of the expansion."""
+        return node.end_byte - len(self._text(node))

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cachelint.findings import Span
@@ -50,6 +50,16 @@ class Word:
 
     def find_all(self, pattern: str | re.Pattern[str]) -> list["Word"]:
         return [self.part(*match.span()) for match in re.finditer(pattern, self.text)]
+
+    def locate(self, texts: Iterable[str], start: int = 0) -> Iterator["Word"]:
+        """Places texts that a parser made from this one by dropping characters or changing white space."""
+        for text in texts:
+            sources = []
+            for character in text:
+                found = -1 if character.isspace() else self.text.find(character, start)
+                sources.append(max(found, start - 1, 0))
+                start = max(found + 1, start)
+            yield self.derive(text, sources)
 
     def _at(self, text: str, offsets: Sequence[int]) -> "Word":
         if self.document is None or not offsets:

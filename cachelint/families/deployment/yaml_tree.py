@@ -137,10 +137,4 @@ class _Composer:
         start = written.text.find("\n") + 1 if event.style in ("|", ">") else 0
         if (found := written.text.find(event.value, start)) >= 0:
             return written.part(found, found + len(event.value))
-        # Folding and escapes only drop characters or change white space, so match up the rest in order.
-        sources = []
-        for character in event.value:
-            found = -1 if character.isspace() else written.text.find(character, start)
-            sources.append(max(found, start - 1, 0))
-            start = max(found + 1, start)
-        return written.derive(event.value, sources)
+        return next(written.locate([event.value], start))
