@@ -16,8 +16,8 @@ from cachelint.project.limits import collector_paused
 from cachelint.project.snapshot import FileChanged, Snapshot, Stamps
 
 if TYPE_CHECKING:
-    from cachelint.analysis.facts import Facts
     from cachelint.analysis.incremental import Analysis
+    from cachelint.families.facts import Facts
 
 Progress = Callable[[int, int], None]
 

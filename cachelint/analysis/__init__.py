@@ -1,1 +1,1 @@
-"""Source files in, plain frozen facts out."""
+"""Runs the families over a project: in parallel, and again only where files have changed."""

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from cachelint.analysis import words
-from cachelint.analysis.index import BASE_MARK, FileIndex
 from cachelint.analysis.jobs import Job, JobResult
+from cachelint.principals import words
+from cachelint.program.index import BASE_MARK, FileIndex
 
 ROUNDS = 4
 """The definition that holds a site, and three levels of callers."""

@@ -5,16 +5,16 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from cachelint.analysis.codebase import source_lines
 from cachelint.analysis.collector import Collector
-from cachelint.analysis.dependencies import IMPORT_PREFIX, Edit
-from cachelint.analysis.facts import Facts, from_text, register_records, to_text
 from cachelint.analysis.jobs import Job, JobResult
-from cachelint.analysis.models import Models
-from cachelint.analysis.modules import ModuleFinder
 from cachelint.analysis.tasks import Summariser, Summary, Traced, Tracer
 from cachelint.families.deployment import facts as deployment_facts
+from cachelint.families.facts import Facts, from_text, register_records, to_text
 from cachelint.findings import FileError
+from cachelint.models import Models
+from cachelint.program.codebase import source_lines
+from cachelint.program.edits import IMPORT_PREFIX, Edit
+from cachelint.program.modules import ModuleFinder
 from cachelint.project.cache import CacheFile, digest_of
 from cachelint.project.config import Config
 from cachelint.project.files import Project

@@ -5,17 +5,17 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cachelint.analysis.codebase import Codebase
-from cachelint.analysis.families import FAMILIES
-from cachelint.analysis.flow import arguments, routes
-from cachelint.analysis.flow.evaluator import MOST_STATEMENTS, Evaluator
-from cachelint.analysis.flow.frames import Frame
-from cachelint.analysis.flow.values import Call, Class, Function, Param, Value, plain
-from cachelint.analysis.models import Models
-from cachelint.analysis.scene import Requests, Scene
-from cachelint.analysis.triggers import calls_in
-from cachelint.analysis.words import Vocabulary
+from cachelint.families.context import Context, Requests
+from cachelint.families.registry import FAMILIES
+from cachelint.flow.frames import Frame
+from cachelint.flow.values import Call, Class, Function, Param, Value, plain
+from cachelint.models import Models
+from cachelint.principals.words import Vocabulary
+from cachelint.program.codebase import Codebase
+from cachelint.program.triggers import calls_in
 from cachelint.project.config import Config
+from cachelint.summaries import arguments, routes
+from cachelint.summaries.evaluator import MOST_STATEMENTS, Evaluator
 
 _LONG_INNER_FUNCTION = 120
 _RECURSION_LIMIT = 12_000
@@ -57,8 +57,8 @@ class JobRunner:
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
         try:
-            for scene in self.scenes(job, requests):
-                facts.update(dict.fromkeys(self._families[job.family].extract(scene)))
+            for context in self.contexts(job, requests):
+                facts.update(dict.fromkeys(self._families[job.family].extract(context)))
         except RecursionError:
             error = f"{job.name} is nested too deeply to analyse"
         except Exception as problem:  # One definition's failure must not cost the report on all others.
@@ -68,33 +68,33 @@ class JobRunner:
         consulted = tuple(sorted(self._codebase.consulted))
         return JobResult(tuple(facts), requests.callers, tuple(sorted(requests.overridden)), consulted, error)
 
-    def scenes(self, job: Job, requests: Requests) -> Iterator[Scene]:
-        """The definition's own scene, then those of the inner functions that outlive its call."""
+    def contexts(self, job: Job, requests: Requests) -> Iterator[Context]:
+        """The definition's own context, then those of the inner functions that outlive its call."""
         evaluator = Evaluator(self._codebase, self._vocabulary)
         definition = self._codebase.index(job.path).definitions[job.name]
         descend = frozenset(job.descend)
 
-        def scene(frame: Frame, subject: Function | Class | None, own: Frame | None = None) -> Scene:
-            return Scene(
+        def context(frame: Frame, subject: Function | Class | None, own: Frame | None = None) -> Context:
+            return Context(
                 evaluator, self._models, self._config, (frame, own or frame), subject, descend, requests
             )
 
         if definition.kind == "module":
             statements = self._codebase.statements(job.path, definition.lines)
-            yield scene(evaluator.trace_statements(job.path, job.name, statements), None)
+            yield context(evaluator.trace_statements(job.path, job.name, statements), None)
             return
         if definition.kind == "class":
             name = job.name.partition("#")[0]
             if name == job.name:
                 header = self._codebase.class_header(job.path, name)
                 cls = Class(job.path, name).at(header, Frame(job.path, name, "process"))
-                yield scene(evaluator.objects.body(cls), cls)
+                yield context(evaluator.objects.body(cls), cls)
             return
         pending = [evaluator.function(job.path, job.name, self._receiver(job))]
         for function in pending:
             frame, own = _traced(evaluator, function, descend)
             evaluator.fuel = MOST_STATEMENTS
-            yield scene(frame, function, own)
+            yield context(frame, function, own)
             called = {plain(event.func) for event in own.events if isinstance(event, Call)}
             inner = [f for f in own.nested if f not in called or evaluator.decorator_names(f)]
             pending += [f for f in inner if descend or self._is_triggered(job, evaluator.definition(f))]

@@ -6,14 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cachelint.analysis import dependencies, families, profile
-from cachelint.analysis.codebase import Codebase
-from cachelint.analysis.facts import to_text
-from cachelint.analysis.index import FileIndex, build_index
 from cachelint.analysis.jobs import Job, JobResult, JobRunner
-from cachelint.analysis.models import Models
-from cachelint.analysis.modules import ModuleFinder
-from cachelint.analysis.parsing import OutOfResources, ParseError, decode, parse
+from cachelint.families import registry
+from cachelint.families.facts import to_text
+from cachelint.models import Models
+from cachelint.principals import profile
+from cachelint.program import edits
+from cachelint.program.codebase import Codebase
+from cachelint.program.index import FileIndex, build_index
+from cachelint.program.modules import ModuleFinder
+from cachelint.program.parsing import OutOfResources, ParseError, decode, parse
 from cachelint.project.config import Config
 from cachelint.project.limits import bounded
 from cachelint.project.snapshot import Snapshot
@@ -49,8 +51,8 @@ class Summary:
         return frozenset(self.called_text.split())
 
     @property
-    def outline(self) -> dependencies.Outline:
-        return dependencies.Outline(self.index, self.text_digests)
+    def outline(self) -> edits.Outline:
+        return edits.Outline(self.index, self.text_digests)
 
     def __reduce__(self) -> tuple[type["Summary"], tuple[Any, ...]]:
         return Summary, tuple(self.to_plain())
@@ -62,7 +64,7 @@ class Summariser:
         self._snapshot = snapshot
         self._config = config
         self._triggers = models.derived(
-            Summariser, lambda: {family.name: family.trigger(models) for family in families.FAMILIES}
+            Summariser, lambda: {family.name: family.trigger(models) for family in registry.FAMILIES}
         )
 
     def __reduce__(self) -> tuple[type["Summariser"], tuple[Any, ...]]:
@@ -86,7 +88,7 @@ class Summariser:
         index.lowered = None if parsed.text == text else parsed.text
         index_text = json.dumps(index.to_plain(), separators=(",", ":"), check_circular=False)
         words = profile.identity_words(text, self._config.tenant_words)
-        digests = dependencies.text_digests(index, parsed.text.split("\n"))
+        digests = edits.text_digests(index, parsed.text.split("\n"))
         return Summary(version, "", index_text, digests, roots, " ".join(called), words)
 
     def _context(self, path: str) -> Summary:
@@ -95,7 +97,7 @@ class Summariser:
             text = self._snapshot.read(path).decode("utf-8-sig", "replace")
         except OSError:
             return Summary(version)
-        readers = [family.read_context for family in families.FAMILIES if family.read_context]
+        readers = [family.read_context for family in registry.FAMILIES if family.read_context]
         return Summary(version, facts=[to_text(record) for read in readers for record in read(path, text)])
 
 
@@ -131,6 +133,6 @@ class Tracer:
             with bounded(SECONDS_PER_JOB):
                 result = self._runner.run(job)
             facts = tuple(map(to_text, result.facts))
-            imports, parts = dependencies.split(result.consulted)
+            imports, parts = edits.split(result.consulted)
             results.append(Traced(result._replace(facts=facts, consulted=imports), parts))
         return results

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from cachelint.findings import Finding, InventoryEntry
 
 if TYPE_CHECKING:
-    from cachelint.analysis.facts import Facts
+    from cachelint.families.facts import Facts
 
 # Where both point at one place, the specific rule's finding replaces the general one's.
 _GENERAL = frozenset({"CL101", "CL102"})

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from cachelint.analysis.facts import Facts
 from cachelint.checks import engines, keys, llm_caches, vectors, web
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding, InventoryEntry
 
 

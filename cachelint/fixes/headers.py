@@ -5,8 +5,8 @@ import io
 import tokenize
 from collections.abc import Iterator, Set
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.web.facts import StatusHeader
+from cachelint.families.facts import Facts
+from cachelint.families.web.facts import StatusHeader
 from cachelint.findings import Finding, Span
 from cachelint.fixes.plan import Change, Plan, RemoveMember, Retype, Unsure
 from cachelint.fixes.source.code import Code

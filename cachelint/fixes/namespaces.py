@@ -2,9 +2,8 @@
 
 import ast
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.words import Kind
 from cachelint.checks.vectors.indexes import Index, indexes
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding
 from cachelint.fixes.helper import Draft
 from cachelint.fixes.identity.needs import Need, chosen, counterpart
@@ -23,6 +22,7 @@ from cachelint.fixes.source.syntax import (
     parent,
     text_of,
 )
+from cachelint.principals.words import Kind
 
 _UNSAFE = "Existing vectors must be moved to the new namespaces: until then, searches will not find them."
 _BY_NAMESPACE = frozenset({"delete", "adelete", "fetch", "update", "list", "list_paginated"})

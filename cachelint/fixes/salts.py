@@ -4,10 +4,9 @@ import ast
 import functools
 from collections.abc import Sequence
 
-from cachelint.analysis.engines.facts import EngineCall
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.words import Kind, words
 from cachelint.checks.engines.verdicts import Verdict, verdicts
+from cachelint.families.engines.facts import EngineCall
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding
 from cachelint.fixes.helper import Draft
 from cachelint.fixes.identity.identities import Identity
@@ -30,6 +29,7 @@ from cachelint.fixes.source.syntax import (
     parent,
     text_of,
 )
+from cachelint.principals.words import Kind, words
 
 _SALT = "cache_salt"
 _COLD = "The engine's prefix cache starts cold. `cachelint probe` shows whether the engine honours the salt."

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cachelint import engine
-from cachelint.analysis.parsing import ParseError, decode, parse
 from cachelint.lsp.buffers import Buffer, Measure
 from cachelint.lsp.view import Places, View, view_of
+from cachelint.program.parsing import ParseError, decode, parse
 from cachelint.project.config import OWN_FILE
 from cachelint.project.documents import MAX_FILE_BYTES
 from cachelint.project.errors import ProjectError

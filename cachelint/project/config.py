@@ -158,7 +158,7 @@ def _models(value: object) -> Mapping[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"expected a table, not {value!r}")
     if value:
-        from cachelint.analysis.models import validate
+        from cachelint.models import validate
 
         validate(value)
     return value

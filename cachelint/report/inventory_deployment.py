@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis.facts import Facts
 from cachelint.checks.deployment.nginx_cache import identity_kinds
 from cachelint.checks.engines.setups import setups
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding, InventoryEntry, Span
 
 _SHARED_HTTP_CACHE, _UNSAFE_ENGINE = "CL108", "CL405"

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cachelint.analysis.facts import settled
-from cachelint.analysis.index import dotted_name
-from cachelint.analysis.parsing import ParseError, parse
-from cachelint.analysis.stores.facts import Site
-from cachelint.analysis.words import Kind
 from cachelint.engine import ProjectResult
+from cachelint.families.facts import settled
+from cachelint.families.stores.facts import Site
+from cachelint.principals.words import Kind
+from cachelint.program.index import dotted_name
+from cachelint.program.parsing import ParseError, parse
 from cachelint.project.config import OWN_FILE, config_file
 from cachelint.report.view import relative
 
@@ -52,7 +52,7 @@ def _scoped_clients(part: ProjectResult) -> Iterator[str]:
             for each in site.key
         ):
             continue
-        path = site.context.at.path
+        path = site.chain.at.path
         if path not in trees:
             try:
                 trees[path] = parse("\n".join(part.sources.lines(path))).tree
@@ -65,9 +65,9 @@ def _scoped_clients(part: ProjectResult) -> Iterator[str]:
 
 def _factory(tree: ast.Module, site: Site) -> str | None:
     """The function or class whose call gives the site's client, as the code spells it."""
-    line = site.context.at.line
+    line = site.chain.at.line
     for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and (node.lineno, node.end_lineno) == (line, site.context.at.end_line):
+        if isinstance(node, ast.Call) and (node.lineno, node.end_lineno) == (line, site.chain.at.end_line):
             receiver = getattr(node.func, "value", None)
             called = dotted_name(receiver.func) if isinstance(receiver, ast.Call) else None
             if called and called.rpartition(".")[2] == site.store:
@@ -105,7 +105,7 @@ def _qualified(tree: ast.Module, path: str, written: str) -> str | None:
 
 def _is_own(name: str, part: ProjectResult) -> bool:
     """Not a known library's class: one scoped `redis.Redis(...)` says nothing of the others."""
-    from cachelint.analysis.models import Models
+    from cachelint.models import Models
 
     names = name.split(".")
     return all(map(str.isidentifier, names)) and names[0] not in Models(part.project.config.models).libraries

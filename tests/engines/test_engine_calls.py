@@ -3,7 +3,7 @@
 import pytest
 
 from cachelint import checks
-from cachelint.analysis.engines.facts import CommandLine, EngineCall
+from cachelint.families.engines.facts import CommandLine, EngineCall
 
 
 def service(call):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from cachelint.analysis.parsing import ParseError, decode, parse, sandbox
+from cachelint.program.parsing import ParseError, decode, parse, sandbox
 
 NEWER = "\ndef generic[T](a): return f'{a['k']}'\n"
 needs_lowering = pytest.mark.skipif(sys.version_info >= (3, 15), reason="the interpreter reads it all")
@@ -134,7 +134,7 @@ def run(script, **options):
         "-W",
         "error",
         "-c",
-        "from cachelint.analysis.parsing import *\n" + script,
+        "from cachelint.program.parsing import *\n" + script,
     ]
     return subprocess.run(command, capture_output=True, text=True, check=True, **options)
 

@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from cachelint.analysis.parsing import ParseError, parse
+from cachelint.program.parsing import ParseError, parse
 
 SAME_TREE = [
     ("def f[T: (int, str) = int, *Ts, **P](a: T): return a", "def f(a: T): return a"),

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cachelint.analysis import inheritance
+from cachelint.program import inheritance
 
 from ..pipeline.service import FILES, leaks
 

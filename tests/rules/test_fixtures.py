@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cachelint import engine, pipeline
-from cachelint.analysis.triggers import Trigger
+from cachelint.program.triggers import Trigger
 from cachelint.project.config import load_config
 from cachelint.project.files import discover
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from cachelint import checks, pipeline
-from cachelint.analysis.vectors.facts import VectorUse
-from cachelint.analysis.vectors.schema import read_context
+from cachelint.families.vectors.facts import VectorUse
+from cachelint.families.vectors.schema import read_context
 from cachelint.project.config import load_config
 from cachelint.project.files import discover
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts
 from cachelint.checks.engines import block_hash, setups, verdicts
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding, InventoryEntry
 
 __all__ = ["check", "inventory"]

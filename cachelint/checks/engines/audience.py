@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.stores.facts import Part
-from cachelint.analysis.words import Kind
+from cachelint.families.facts import Facts
+from cachelint.families.stores.facts import Part
 from cachelint.findings import Related
+from cachelint.principals.words import Kind
 
 NO_SIGN = ' The project shows no sign of tenants; if it has one only, set `tenancy = "single"`.'
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.engines.facts import KvCache, OwnKvCache
-from cachelint.analysis.facts import Facts, settled
 from cachelint.checks.engines import audience
+from cachelint.families.engines.facts import KvCache, OwnKvCache
+from cachelint.families.facts import Facts, settled
 from cachelint.findings import Finding, InventoryEntry, Related
 
 
@@ -34,7 +34,7 @@ def _verdicts(facts: Facts) -> Iterator[tuple[KvCache, Finding | None, str]]:
     for cache in settled(facts.of(KvCache)):
         homes.setdefault(cache.home, []).append(cache)
     for views in homes.values():
-        entered = {view.context.entry.rpartition(".")[2] for view in views if "." in view.symbol}
+        entered = {view.chain.entry.rpartition(".")[2] for view in views if "." in view.symbol}
         reasons = {view: _why_it_passes(view, facts, bool(entered & own_methods)) for view in views}
         cache = min(views, key=lambda view: (bool(reasons[view]), not view.reach, view.span))
         yield cache, None if reasons[cache] else _finding(cache, views, facts), reasons[cache]

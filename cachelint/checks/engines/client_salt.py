@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.engines.facts import EngineCall
-from cachelint.analysis.facts import Facts
 from cachelint.checks.engines import audience
 from cachelint.checks.engines.targets import Target
+from cachelint.families.engines.facts import EngineCall
+from cachelint.families.facts import Facts
 from cachelint.findings import Confidence, Finding, Related
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.engines.facts import EngineCall
-from cachelint.analysis.facts import Facts
 from cachelint.checks.engines import audience
+from cachelint.families.engines.facts import EngineCall
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding, Related
 
 _DERIVE = "Derive it with an HMAC of the {who}, under a secret from the environment."

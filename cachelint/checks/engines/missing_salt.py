@@ -1,9 +1,9 @@
 """CL401: a self-hosted engine is called for several principals without a salt."""
 
-from cachelint.analysis.engines.facts import EngineCall
-from cachelint.analysis.facts import Facts
 from cachelint.checks.engines import audience
 from cachelint.checks.engines.targets import Target
+from cachelint.families.engines.facts import EngineCall
+from cachelint.families.facts import Facts
 from cachelint.findings import Confidence, Finding, Related
 
 _NO_SALT_ADVICE = {
@@ -31,7 +31,7 @@ def check(call: EngineCall, target: Target, facts: Facts) -> Finding | None:
         advice = f"Run one {address.engine} process for each {who}{_NO_SALT_ADVICE.get(address.engine, '')}."
         return _finding(call, target, message, advice, "medium")
     # A body that is handed in is salted elsewhere, unless this is the function that knows the principal.
-    if not call.gap or (call.gap == "unseen" and not (call.reach and call.context.provisional)):
+    if not call.gap or (call.gap == "unseen" and not (call.reach and call.chain.provisional)):
         return None
     name = target.name[0].upper() + target.name[1:] if not address.engine else address.engine
     if call.gap == "conditional":

@@ -5,8 +5,6 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
-from cachelint.analysis.engines.facts import CommandLine, EngineObject
-from cachelint.analysis.facts import Facts, settled
 from cachelint.checks.deployment import engine_config
 from cachelint.checks.deployment import redis_acl as acl_rule
 from cachelint.checks.engines.audience import serves_one
@@ -15,6 +13,8 @@ from cachelint.families.deployment.facts import Engine, EngineLaunch, RedisUser
 from cachelint.families.deployment.files import Files
 from cachelint.families.deployment.processes import Processes
 from cachelint.families.deployment.words import Unreadable, Word
+from cachelint.families.engines.facts import CommandLine, EngineObject
+from cachelint.families.facts import Facts, settled
 from cachelint.findings import Finding
 
 
@@ -29,7 +29,7 @@ def setups(facts: Facts) -> Setups:
     grants: list[redis_acl.Grant] = []
     lines = settled(facts.of(CommandLine))
     # A list is seen where it is built and again where it is run; the longer view has all its options.
-    for line in sorted(lines, key=lambda line: (len(line.arguments), line.context.at)):
+    for line in sorted(lines, key=lambda line: (len(line.arguments), line.chain.at)):
         processes = Processes(Files((), lambda _: b""))
         with contextlib.suppress(Unreadable):
             words = [Word(argument.text, argument.span) for argument in line.arguments]
@@ -39,7 +39,7 @@ def setups(facts: Facts) -> Setups:
     objects = [
         engines.launch_from_keywords(
             cast(Engine, made.engine),
-            made.context.at,
+            made.chain.at,
             {name: Word(value.text, value.span) for name, value in zip(made.names, made.values, strict=True)},
         )
         for made in settled(facts.of(EngineObject))

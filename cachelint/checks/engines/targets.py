@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.engines.facts import Address, DefaultAddress, EngineCall
-from cachelint.analysis.facts import Facts
 from cachelint.checks.engines.setups import setups
 from cachelint.families.deployment.facts import EngineLaunch
+from cachelint.families.engines.facts import Address, DefaultAddress, EngineCall
+from cachelint.families.facts import Facts
 
 _LOOPBACK = ("localhost", "127.0.0.1", "0.0.0.0")
 _SALTING = ("vLLM", "SGLang", "TensorRT-LLM")

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.engines.facts import EngineCall, GuardInstalled
-from cachelint.analysis.facts import Facts, settled
 from cachelint.checks.engines import audience, client_salt, guessable_salt, missing_salt
 from cachelint.checks.engines.targets import Target, Targets
+from cachelint.families.engines.facts import EngineCall, GuardInstalled
+from cachelint.families.facts import Facts, settled
 from cachelint.findings import Finding, InventoryEntry
 
 
@@ -23,8 +23,8 @@ def verdicts(facts: Facts) -> list[Verdict]:
     if not calls:
         return []
     # A model object is judged where it is used, if any use of it was found.
-    used = {call.model for call in calls if call.model != call.context.at}
-    calls = [call for call in calls if call.model != call.context.at or call.model not in used]
+    used = {call.model for call in calls if call.model != call.chain.at}
+    calls = [call for call in calls if call.model != call.chain.at or call.model not in used]
     targets = Targets(facts, calls)
     return [_verdict(call, targets.of(call), facts) for call in calls]
 

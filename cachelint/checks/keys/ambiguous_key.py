@@ -1,7 +1,7 @@
 """CL105: two principals can produce one key."""
 
-from cachelint.analysis.stores import coverage
 from cachelint.checks.keys.common import Case, Fault
+from cachelint.families.stores import coverage
 
 ADVICE = "Frame the parts: use a tuple, `json.dumps([...])` or a length-framed HMAC, over ids and not names."
 

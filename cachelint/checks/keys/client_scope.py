@@ -1,10 +1,10 @@
 """CL107: the client chooses the scope, or the whole key."""
 
-from cachelint.analysis import words
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Part, Site
-from cachelint.analysis.words import Kind
 from cachelint.checks.keys.common import Case, Fault
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Part, Site
+from cachelint.principals import words
+from cachelint.principals.words import Kind
 
 _PLACES = {
     "header": "a request header",

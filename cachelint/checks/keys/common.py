@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Part, Site
-from cachelint.analysis.words import Kind
+from cachelint.families.facts import Facts
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Part, Site
 from cachelint.findings import Confidence, Severity
+from cachelint.principals.words import Kind
 
 
 class Fault(NamedTuple):

@@ -1,9 +1,9 @@
 """CL109: finding someone else's entry is an error, which confirms that it exists."""
 
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Part
-from cachelint.analysis.words import PRINCIPALS, Kind
 from cachelint.checks.keys.common import Case, Fault
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Part
+from cachelint.principals.words import PRINCIPALS, Kind
 
 
 def check(case: Case) -> Fault | None:

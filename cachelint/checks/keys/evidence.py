@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import KeyFunction, Part, SchemaPerTenant, Site
-from cachelint.analysis.words import Kind
+from cachelint.families.facts import Facts
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import KeyFunction, Part, SchemaPerTenant, Site
+from cachelint.principals.words import Kind
 
 
 class Standing(NamedTuple):

@@ -1,8 +1,8 @@
 """CL103: conversation state that is shared between sessions."""
 
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.words import Kind
 from cachelint.checks.keys.common import Case, Fault, how_to_add, listed
+from cachelint.families.stores import coverage
+from cachelint.principals.words import Kind
 
 
 def check(case: Case) -> Fault | None:

@@ -2,10 +2,10 @@
 
 import dataclasses
 
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Part
-from cachelint.analysis.words import PRINCIPALS, Kind
 from cachelint.checks.keys.common import Case, Fault
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Part
+from cachelint.principals.words import PRINCIPALS, Kind
 
 
 def check(case: Case) -> Fault | None:

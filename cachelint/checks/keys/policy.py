@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Site
-from cachelint.analysis.words import PRINCIPALS, Kind
 from cachelint.checks.keys import ambiguous_key, optional_scope
 from cachelint.checks.keys.common import Case, Fault, how_to_add
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Site
+from cachelint.principals.words import PRINCIPALS, Kind
 
 _CODES = {Kind.TENANT: "CL101", Kind.USER: "CL102", Kind.SESSION: "CL103"}
 

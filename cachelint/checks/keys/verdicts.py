@@ -3,12 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.facts import Facts, settled
-from cachelint.analysis.identity.describe import skeleton
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Site, Use
-from cachelint.analysis.stores.models import WRITING
-from cachelint.analysis.words import PRINCIPALS, Kind
 from cachelint.checks.keys import (
     ambiguous_key,
     client_scope,
@@ -23,7 +17,13 @@ from cachelint.checks.keys import (
 )
 from cachelint.checks.keys.common import Case, Fault
 from cachelint.checks.keys.evidence import Standing, standing_of, with_settings
+from cachelint.families.facts import Facts, settled
+from cachelint.families.identity.describe import skeleton
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Site, Use
+from cachelint.families.stores.models import WRITING
 from cachelint.findings import Finding, InventoryEntry, Related
+from cachelint.principals.words import PRINCIPALS, Kind
 
 # Within each group the first rule that fires stands for the others, so the specific ones come first.
 _ABOUT_SCOPE = (

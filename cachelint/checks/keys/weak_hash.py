@@ -1,9 +1,9 @@
 """CL106: what separates principals or their private inputs is cut or weakly hashed."""
 
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Part
-from cachelint.analysis.words import PRINCIPALS, Kind
 from cachelint.checks.keys.common import Case, Fault
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Part
+from cachelint.principals.words import PRINCIPALS, Kind
 
 _ADVICE = "Hash the whole input with SHA-256 or an HMAC, and keep at least 128 bits of the digest."
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts
 from cachelint.checks.llm_caches import http_client_cache, shared_llm_cache, shared_memory
 from cachelint.checks.llm_caches.verdict import Verdict
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding, InventoryEntry
 
 __all__ = ["check", "inventory"]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts, settled
-from cachelint.analysis.llm_caches.facts import HttpCache, HttpCacheInstalled, HttpRequest, Sent
-from cachelint.analysis.words import Kind
 from cachelint.checks.llm_caches.verdict import Place, Verdict
+from cachelint.families.facts import Facts, settled
+from cachelint.families.llm_caches.facts import HttpCache, HttpCacheInstalled, HttpRequest, Sent
 from cachelint.findings import Finding, Related
+from cachelint.principals.words import Kind
 
 _CODES: dict[str | None, str] = {Kind.TENANT: "CL101", Kind.USER: "CL102", Kind.SESSION: "CL103"}
 _NARROWEST_FIRST = (Kind.CREDENTIAL, Kind.SESSION, Kind.USER, Kind.TENANT)
@@ -28,7 +28,7 @@ def _verdict(facts: Facts, request: HttpRequest, cache: HttpCache) -> Verdict:
         *(request.scopes if request.own_key else ()),
     ]
     key = ", ".join(["{method}", "{url}", *(f"{{{sent.name}}}" for sent in keyed)])
-    place = Place("http-cache", cache.library, request.context.at, request.symbol, key, scopes)
+    place = Place("http-cache", cache.library, request.chain.at, request.symbol, key, scopes)
     if cache.exempt:
         return place.passes(cache.exempt)
     for sent in request.sent:
@@ -75,5 +75,5 @@ def _finding(request: HttpRequest, cache: HttpCache, sent: Sent) -> Finding:
         Related(cache.span, "the cache is made here"),
     )
     return Finding(
-        _CODES.get(sent.part.kind, "CL110"), message, request.context.at, advice, related, request.symbol
+        _CODES.get(sent.part.kind, "CL110"), message, request.chain.at, advice, related, request.symbol
     )

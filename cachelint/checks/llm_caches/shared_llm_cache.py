@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis.facts import Facts, settled
-from cachelint.analysis.llm_caches.facts import CacheSwitch, CacheUse, ServedCall
-from cachelint.analysis.stores.facts import Part
 from cachelint.checks.engines import audience
 from cachelint.checks.llm_caches.verdict import Place, Verdict
+from cachelint.families.facts import Facts, settled
+from cachelint.families.llm_caches.facts import CacheSwitch, CacheUse, ServedCall
+from cachelint.families.stores.facts import Part
 from cachelint.findings import Finding, Related
 
 _ONE_TENANT = "there is one tenant, and no sign of users"
@@ -44,7 +44,7 @@ def _process_wide(
             yield place.passes("no model was found that uses it")
             continue
         reach = next((call.reach for call in cached if call.reach), ())
-        related = [Related(call.context.at, "this model uses it") for call in cached[:3]]
+        related = [Related(call.chain.at, "this model uses it") for call in cached[:3]]
         who = audience.principal_word(facts, reach)
         message = (
             f"{switch.library}'s global cache serves the whole process, so {_effect(who, switch.semantic)}."
@@ -57,7 +57,7 @@ def _process_wide(
 def _call(facts: Facts, call: ServedCall, switch: CacheSwitch | None, scopes: Sequence[Part]) -> Verdict:
     key = ", ".join(["{request}", *(f"{{{part.label}}}" for part in scopes)])
     place = Place(
-        "llm-cache", f"{call.library} cache", call.context.at, call.symbol, key, [p.kind for p in scopes]
+        "llm-cache", f"{call.library} cache", call.chain.at, call.symbol, key, [p.kind for p in scopes]
     )
     if any(not part.optional for part in scopes):
         return place.passes("the key holds the principal")
@@ -79,13 +79,13 @@ def _object(facts: Facts, use: CacheUse) -> Verdict:
     place = Place(
         "llm-cache",
         f"{use.store} ({use.library})",
-        use.context.at,
+        use.chain.at,
         use.symbol,
         use.sketch or "{prompt}",
         kinds,
     )
     who = audience.principal_word(facts, use.reach)
-    related = [Related(use.made, "the cache is made here")] if use.made != use.context.at else []
+    related = [Related(use.made, "the cache is made here")] if use.made != use.chain.at else []
     if use.short_lived:
         return place.passes("it lives for one call or request")
     if use.open_prefix:

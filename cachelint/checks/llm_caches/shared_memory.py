@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts, settled
-from cachelint.analysis.llm_caches.facts import Conversation
-from cachelint.analysis.stores.facts import Part
-from cachelint.analysis.words import Kind
 from cachelint.checks.llm_caches.verdict import Place, Verdict
+from cachelint.families.facts import Facts, settled
+from cachelint.families.llm_caches.facts import Conversation
+from cachelint.families.stores.facts import Part
 from cachelint.findings import Finding, Related
+from cachelint.principals.words import Kind
 
 _NARROWEST_FIRST = (Kind.SESSION, Kind.USER, Kind.TENANT)
 
@@ -58,6 +58,6 @@ def _finding(memory: Conversation, missing: Part) -> Finding:
         message = f"Messages from every {who} go into one history: {lack}."
         advice = f"Build `{memory.argument}` from the user and the session."
     related = [Related(missing.span, f"`{label}` enters here")]
-    if memory.context.at != memory.span:
-        related.append(Related(memory.context.at, "the memory is used here"))
+    if memory.chain.at != memory.span:
+        related.append(Related(memory.chain.at, "the memory is used here"))
     return Finding("CL103", message, memory.span, advice, tuple(related), memory.symbol)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cachelint.analysis.vectors.facts import Role, VectorPlace, VectorScope, VectorUse
 from cachelint.checks.vectors.indexes import Index
+from cachelint.families.vectors.facts import Role, VectorPlace, VectorScope, VectorUse
 from cachelint.findings import Confidence, Finding, Related, Severity
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from cachelint.analysis.facts import Facts, settled
-from cachelint.analysis.vectors.facts import Role, VectorScope, VectorTable, VectorUse
+from cachelint.families.facts import Facts, settled
+from cachelint.families.vectors.facts import Role, VectorScope, VectorTable, VectorUse
 
 
 @dataclass
@@ -85,7 +85,7 @@ class Index:
 
 
 def indexes(facts: Facts) -> list[Index]:
-    views = sorted(facts.of(VectorUse), key=lambda use: (use.place.span, use.context.entry))
+    views = sorted(facts.of(VectorUse), key=lambda use: (use.place.span, use.chain.entry))
     run = {use.retriever for use in views}
     current = set(settled(views))
     names = _names_by_holder(views)

@@ -1,7 +1,7 @@
 """CL202: a search over principals' entries has no scope, or one that fails open."""
 
-from cachelint.analysis.vectors.facts import VectorUse
 from cachelint.checks.vectors.common import Search
+from cachelint.families.vectors.facts import VectorUse
 from cachelint.findings import Finding, Related
 
 LOOSE_SCOPE = "the scope that may not hold"
@@ -63,7 +63,7 @@ def _has_scoped_neighbour(search: Search) -> bool:
     """Code that scopes its search of one index, and not of another, takes the other to be shared."""
     use = search.use
     return any(
-        other.context.entry == use.context.entry
+        other.chain.entry == use.chain.entry
         and other.action != "write"
         and any(scope.role in ("partition", "filter") for scope in other.scopes)
         for other in search.index.facts.of(VectorUse)

@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts
 from cachelint.checks.vectors import client_scope, filter_injection, filter_only, late_filter, unscoped_search
 from cachelint.checks.vectors.common import Search
 from cachelint.checks.vectors.indexes import Index, indexes
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding, InventoryEntry, Related
 
 

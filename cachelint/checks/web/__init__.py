@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts
 from cachelint.checks.web import hit_timing, metrics, public_responses, status_body, status_header, throttling
 from cachelint.checks.web.routing import proxied_routes
 from cachelint.checks.web.view_caches import check as check_view_caches
 from cachelint.checks.web.view_caches import inventory
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding
 
 __all__ = ["check", "inventory", "proxied_routes"]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis import words
-from cachelint.analysis.facts import Facts, settled
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Part, Site
-from cachelint.analysis.web.facts import HitDelay
 from cachelint.checks.keys.evidence import with_settings
+from cachelint.families.facts import Facts, settled
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Part, Site
+from cachelint.families.web.facts import HitDelay
 from cachelint.findings import Finding, Related
+from cachelint.principals import words
 
 _PRIVATE_TEXT = frozenset(
     {"prompt", "query", "question", "text", "message", "messages", "sentence", "content"}
@@ -24,7 +24,7 @@ def check(facts: Facts) -> Iterator[Finding]:
         asked = _asked(site, facts)
         if asked is None or not _is_shared(site) or site.span in reported:
             continue
-        if delayed.isdisjoint({site.context.entry, *site.context.via, f"{site.span.path}:{site.symbol}"}):
+        if delayed.isdisjoint({site.chain.entry, *site.chain.via, f"{site.span.path}:{site.symbol}"}):
             reported.add(site.span)
             yield Finding(
                 "CL304",

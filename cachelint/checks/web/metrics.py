@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.web.facts import CacheMetric, MetricsGuard, MetricsRoute
 from cachelint.checks.web import routing, status_body
+from cachelint.families.facts import Facts
+from cachelint.families.web.facts import CacheMetric, MetricsGuard, MetricsRoute
 from cachelint.findings import Finding, Related
 
 _ADVICE = "Serve the counters on an internal port, or require an operator's credential."

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.web.facts import CacheMiddleware, SitePolicy, ViewPolicy
 from cachelint.checks.web import routing
 from cachelint.checks.web.routing import Served
+from cachelint.families.facts import Facts
+from cachelint.families.web.facts import CacheMiddleware, SitePolicy, ViewPolicy
 from cachelint.findings import Finding, Related
 
 _ADVICE = "Send `Cache-Control: private` on responses for a signed-in caller."

@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from cachelint.analysis import words
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.stores.facts import Part
-from cachelint.analysis.web.facts import (
+from cachelint.families.deployment.facts import Route
+from cachelint.families.facts import Facts
+from cachelint.families.stores.facts import Part
+from cachelint.families.web.facts import (
     CachedView,
     Endpoint,
     RequestField,
@@ -16,9 +16,9 @@ from cachelint.analysis.web.facts import (
     ViewPolicy,
     WebRouter,
 )
-from cachelint.analysis.web.identities import is_from_host
-from cachelint.families.deployment.facts import Route
+from cachelint.families.web.identities import is_from_host
 from cachelint.findings import Span
+from cachelint.principals import words
 
 _SIGN_IN_HEADERS = frozenset({"cookie", "authorization", "key", "token", "user", "session"})
 

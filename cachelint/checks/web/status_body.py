@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.web.facts import StatusField
 from cachelint.checks.web import routing
+from cachelint.families.facts import Facts
+from cachelint.families.web.facts import StatusField
 from cachelint.findings import Finding, Related, Span
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.web.facts import (
+from cachelint.checks.web import public_responses, routing, view_caches
+from cachelint.checks.web.view_caches import Verdict
+from cachelint.families.facts import Facts
+from cachelint.families.web.facts import (
     CacheMiddleware,
     Endpoint,
     ForwardedHeaders,
@@ -12,8 +14,6 @@ from cachelint.analysis.web.facts import (
     StatusHeader,
     UpstreamStatus,
 )
-from cachelint.checks.web import public_responses, routing, view_caches
-from cachelint.checks.web.view_caches import Verdict
 from cachelint.findings import Finding, Related, Span
 
 _MOST_RELATED = 8

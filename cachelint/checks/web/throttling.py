@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.web.facts import InferenceRoute, SiteLimit
 from cachelint.checks.web import routing
+from cachelint.families.facts import Facts
+from cachelint.families.web.facts import InferenceRoute, SiteLimit
 from cachelint.findings import Finding, Related
 
 
@@ -25,7 +25,7 @@ def check(facts: Facts) -> Iterator[Finding]:
                 f"`{route.symbol}` runs a model with no rate limit, so callers can time guesses freely.",
                 route.span,
                 "Limit requests for each authenticated principal.",
-                (Related(route.context.at, "the model is called here"),) * (route.context.at != route.span),
+                (Related(route.chain.at, "the model is called here"),) * (route.chain.at != route.span),
                 route.symbol,
                 "warning",
                 "low",

@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.stores.facts import Part
-from cachelint.analysis.web.facts import (
+from cachelint.checks.web import routing
+from cachelint.families.facts import Facts
+from cachelint.families.stores.facts import Part
+from cachelint.families.web.facts import (
     CachedView,
     DefaultResponseKey,
     ResponseKey,
     RestSettings,
 )
-from cachelint.analysis.web.identities import is_from_host
-from cachelint.analysis.words import PERSONAL, PRINCIPALS, Kind
-from cachelint.checks.web import routing
+from cachelint.families.web.identities import is_from_host
 from cachelint.findings import Finding, InventoryEntry, Related
+from cachelint.principals.words import PERSONAL, PRINCIPALS, Kind
 
 _IN_URL = ("path", "query")
 _MOST_RELATED = 12

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.parsing import ParseError
 from cachelint.fixes.editing.imports import import_edits
 from cachelint.fixes.editing.rewrite import edits_for
 from cachelint.fixes.helper import helper_source
@@ -16,6 +15,7 @@ from cachelint.fixes.results import Edit, NewFile
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.code import Code
 from cachelint.fixes.source.module import Module
+from cachelint.program.parsing import ParseError
 
 _LINE_END = re.compile(r"\r\n?|\n")
 

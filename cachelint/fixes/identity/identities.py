@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cachelint.analysis.words import PRINCIPALS
 from cachelint.fixes.identity import presence
 from cachelint.fixes.identity.naming import Meaning, meaning_of
 from cachelint.fixes.identity.scalars import SCALARS, is_scalar, is_scalar_type
@@ -14,6 +13,7 @@ from cachelint.fixes.source.chains import Chain, parameter_of, type_names, unali
 from cachelint.fixes.source.code import Code
 from cachelint.fixes.source.module import module_of, source
 from cachelint.fixes.source.syntax import function_of, last_name
+from cachelint.principals.words import PRINCIPALS
 
 _DJANGO = re.compile(r"\bdjango\b|\brest_framework\b|\.objects\.|\.filter\(\w+__\w+=")
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cachelint.analysis import words
-from cachelint.analysis.words import PRINCIPALS, Kind, Vocabulary
+from cachelint.principals import words
+from cachelint.principals.words import PRINCIPALS, Kind, Vocabulary
 
 _FORMS = {
     **dict.fromkeys(("id", "pk", "uid", "sub", "userid", "tenantid", "orgid", "sessionid"), "id"),

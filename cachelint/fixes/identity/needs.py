@@ -4,10 +4,9 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Part, Site
-from cachelint.analysis.words import PRINCIPALS, Kind
 from cachelint.checks.keys.common import Fault
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Part, Site
 from cachelint.fixes.identity.identities import Identity
 from cachelint.fixes.identity.naming import noun_of
 from cachelint.fixes.identity.reach import Reach
@@ -15,6 +14,7 @@ from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.code import Code
 from cachelint.fixes.source.module import place
 from cachelint.fixes.source.syntax import ancestors, function_of, is_within, start
+from cachelint.principals.words import PRINCIPALS, Kind
 
 KEYWORDS = (*PRINCIPALS, Kind.CREDENTIAL)
 

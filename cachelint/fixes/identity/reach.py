@@ -4,8 +4,6 @@ import ast
 import functools
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis import words
-from cachelint.analysis.words import PRINCIPALS, Kind
 from cachelint.fixes.identity import presence
 from cachelint.fixes.identity.identities import Identity, identities_in
 from cachelint.fixes.identity.trust import Trust
@@ -23,6 +21,8 @@ from cachelint.fixes.source.syntax import (
     parent,
     start,
 )
+from cachelint.principals import words
+from cachelint.principals.words import PRINCIPALS, Kind
 
 _AMBIENT = frozenset({"g", "request", "session", "connection", "st"})
 

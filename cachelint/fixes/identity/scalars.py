@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Iterator
 
-from cachelint.analysis import words
 from cachelint.fixes.source import declarations, scopes
 from cachelint.fixes.source.chains import chain_of, parameter_of, type_names
 from cachelint.fixes.source.code import Code
 from cachelint.fixes.source.syntax import bind, call_given, call_of, function_of, last_name, parent, returned
+from cachelint.principals import words
 
 SCALARS = frozenset({"str", "int", "bytes", "UUID", "UUID4", "EmailStr"})
 _MOST_STEPS = 4

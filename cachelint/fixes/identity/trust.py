@@ -3,8 +3,6 @@
 import ast
 from collections.abc import Iterator
 
-from cachelint.analysis import words
-from cachelint.analysis.words import Kind
 from cachelint.fixes.source import declarations, scopes
 from cachelint.fixes.source.chains import chain_of, type_names, unaliased
 from cachelint.fixes.source.code import Code
@@ -22,6 +20,8 @@ from cachelint.fixes.source.syntax import (
     returned,
     text_of,
 )
+from cachelint.principals import words
+from cachelint.principals.words import Kind
 
 _REQUESTS = frozenset({"request", "req", "websocket", "Request", "HttpRequest", "WebSocket"})
 _SENT = frozenset(

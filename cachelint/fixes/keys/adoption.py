@@ -4,8 +4,8 @@ import ast
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis.identity.describe import skeleton
-from cachelint.analysis.stores.facts import Site, Use
+from cachelint.families.identity.describe import skeleton
+from cachelint.families.stores.facts import Site, Use
 from cachelint.fixes.keys import templates
 from cachelint.fixes.keys.flow import KeyFlow
 from cachelint.fixes.keys.strays import spellings

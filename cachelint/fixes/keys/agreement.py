@@ -4,9 +4,8 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.stores import coverage
-from cachelint.analysis.stores.facts import Site
-from cachelint.analysis.words import Kind
+from cachelint.families.stores import coverage
+from cachelint.families.stores.facts import Site
 from cachelint.fixes.identity.identities import Identity
 from cachelint.fixes.identity.needs import KEYWORDS, Need, chosen, counterpart
 from cachelint.fixes.identity.reach import Reach
@@ -14,6 +13,7 @@ from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.code import Code
 from cachelint.fixes.source.module import place
 from cachelint.fixes.source.syntax import function_of
+from cachelint.principals.words import Kind
 
 
 class Agreement(NamedTuple):

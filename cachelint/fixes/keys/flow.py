@@ -3,9 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from cachelint.analysis import words
-from cachelint.analysis.stores.homes import is_cache_name
-from cachelint.analysis.stores.models import StoreModel
+from cachelint.families.stores.homes import is_cache_name
+from cachelint.families.stores.models import StoreModel
 from cachelint.fixes.identity.scalars import SCALARS
 from cachelint.fixes.source import declarations, scopes
 from cachelint.fixes.source.chains import type_names
@@ -22,6 +21,7 @@ from cachelint.fixes.source.syntax import (
     parent,
     returned,
 )
+from cachelint.principals import words
 
 _MORE_VERBS = frozenset(
     {"expire", "pexpire", "expireat", "persist", "ttl", "pttl", "touch", "ltrim", "llen", "lpop", "rpop"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cachelint.analysis.stores.facts import Site
+from cachelint.families.stores.facts import Site
 from cachelint.fixes.helper import Draft
 from cachelint.fixes.identity.identities import Identity
 from cachelint.fixes.keys import arguments, hooks

@@ -5,10 +5,10 @@ import contextlib
 import functools
 from collections.abc import Sequence
 
-from cachelint.analysis.facts import Facts
-from cachelint.analysis.identity.describe import skeleton
-from cachelint.analysis.stores.facts import Site
 from cachelint.checks.keys.verdicts import Verdict, verdicts
+from cachelint.families.facts import Facts
+from cachelint.families.identity.describe import skeleton
+from cachelint.families.stores.facts import Site
 from cachelint.findings import Finding
 from cachelint.fixes.helper import Draft
 from cachelint.fixes.identity.identities import Identity
@@ -77,11 +77,11 @@ class KeyPlanner:
         more = list(adoption.overlooked(self._code, self._flow, targets))
         targets += (target_of(self._code, self._flow, site) for site in more)
         main, wrappers = sites[0], [each for target in targets for each in target.wrappers]
-        seen = {site.context.at for site in sites} | {use.span for t in targets for use in t.site.uses}
+        seen = {site.chain.at for site in sites} | {use.span for t in targets for use in t.site.uses}
         others = [
             site
             for site in (verdict.site for verdict in self._verdicts)
-            if site.context.at not in seen and _may_share_store(site, main)
+            if site.chain.at not in seen and _may_share_store(site, main)
             if not _is_inside(site, wrappers)
         ]
         points, (identities, absent) = self._best_places(needs, targets)
@@ -110,8 +110,8 @@ class KeyPlanner:
                 targets[site] = target_of(self._code, self._flow, site)
             except Unsure:
                 # The function that was called is no mere wrapper: it reads, computes and writes.
-                views = (each for each in self._facts.of(Site) if each.context.at == site.context.at)
-                inner = next((each for each in views if each.computes and not each.context.via), site)
+                views = (each for each in self._facts.of(Site) if each.chain.at == site.chain.at)
+                inner = next((each for each in views if each.computes and not each.chain.via), site)
                 if inner is site:
                     raise
                 targets[inner] = target_of(self._code, self._flow, inner)

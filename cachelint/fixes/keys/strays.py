@@ -4,9 +4,8 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from cachelint.analysis import words
-from cachelint.analysis.identity.describe import skeleton
-from cachelint.analysis.stores.facts import Site
+from cachelint.families.identity.describe import skeleton
+from cachelint.families.stores.facts import Site
 from cachelint.fixes.keys import templates
 from cachelint.fixes.keys.flow import KeyFlow
 from cachelint.fixes.keys.templates import FIELD
@@ -27,6 +26,7 @@ from cachelint.fixes.source.syntax import (
     parent,
     text_of,
 )
+from cachelint.principals import words
 
 _INVALIDATING = frozenset("delete adelete invalidate evict unlink purge scan keys expire forget bust".split())
 _ABOUT_KEYS = f"(?i:key|join|cache|redis|prefix|{'|'.join(sorted(_INVALIDATING))})"

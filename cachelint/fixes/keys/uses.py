@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cachelint.analysis.stores.facts import Site, Use
+from cachelint.families.stores.facts import Site, Use
 from cachelint.fixes.keys.flow import KeyFlow
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source import scopes
@@ -94,7 +94,7 @@ def _wrapper(code: Code, flow: KeyFlow, site: Site, operation: ast.AST) -> Funct
     if function := flow.callee(operation):
         return function
     home = function_of(operation)
-    for qualified in site.context.via:
+    for qualified in site.chain.via:
         path, _, name = qualified.rpartition(":")
         owner = code.member(code.module(path).tree, name.partition(".")[0])
         method = code.member(owner, last_name(operation)) if isinstance(owner, ast.ClassDef) else None

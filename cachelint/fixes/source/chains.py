@@ -3,9 +3,9 @@
 import ast
 from typing import NamedTuple
 
-from cachelint.analysis import words
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.syntax import default_of, last_name, text_of
+from cachelint.principals import words
 
 _MOST_ALIASES = 6
 

@@ -5,15 +5,15 @@ import functools
 import re
 from collections.abc import Sequence
 
-from cachelint.analysis.models import Models
-from cachelint.analysis.modules import ModuleFinder
-from cachelint.analysis.parsing import ParseError
-from cachelint.analysis.words import Vocabulary
 from cachelint.findings import Span
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.module import Module, module_of
 from cachelint.fixes.source.syntax import Function, class_of, last_name, parent
+from cachelint.models import Models
+from cachelint.principals.words import Vocabulary
+from cachelint.program.modules import ModuleFinder
+from cachelint.program.parsing import ParseError
 from cachelint.project.files import Project
 
 _MOST_REEXPORTS = 5

@@ -3,10 +3,10 @@
 import ast
 from typing import Any
 
-from cachelint.analysis.parsing import decode, parse
 from cachelint.findings import Span
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.syntax import ancestors, end, parent, start
+from cachelint.program.parsing import decode, parse
 
 
 class Module:

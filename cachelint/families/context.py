@@ -1,0 +1,163 @@
+"""One traced definition, as a family of rules sees it."""
+
+import functools
+from collections.abc import Callable, Iterator, Set
+from typing import Any
+
+from cachelint.families.facts import CallChain
+from cachelint.families.identity.atoms import Atom
+from cachelint.families.identity.inputs import InputReader
+from cachelint.families.identity.keys import KeyReader
+from cachelint.findings import Span
+from cachelint.flow.frames import Frame
+from cachelint.flow.values import Call, Class, Function, Global, Imported, Param, Value, plain
+from cachelint.models import Models
+from cachelint.project.config import Config
+from cachelint.summaries import routes
+from cachelint.summaries.evaluator import Evaluator
+
+_MOST_INNER_CALLS = 2
+
+
+class Requests:
+    """What a family asks to have traced next."""
+
+    def __init__(self) -> None:
+        self.callers = False
+        self.overridden: set[str] = set()
+
+
+class Context:
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        models: Models,
+        config: Config,
+        frames: tuple[Frame, Frame],
+        subject: Function | Class | None,
+        descend: Set[str],
+        requests: Requests,
+    ) -> None:
+        self.evaluator = evaluator
+        self.models = models
+        self.config = config
+        self.frame, self.own_frame = frames
+        """A call from outside, and the definition's own run: they differ under a followed decorator."""
+        self.subject = subject
+        """The function or class that was traced; None for a module's own statements."""
+        self.keys = KeyReader(evaluator, models, (*config.key_builders, *filter(None, [config.key_builder])))
+        """`keys.read(value)`: the atoms that a key, name or salt is made of."""
+        self.inputs = InputReader(evaluator, models)
+        """`inputs.read(value)`: the atoms that a value depends on."""
+        self.route = routes.route_of(evaluator, subject) if isinstance(subject, Function) else None
+        self.notes: dict[object, Any] = {}
+        """For a family's own memos, each under a key of its own."""
+        self._descend = descend
+        self._descend_names = {name.rpartition(":")[2].rpartition(".")[2] for name in descend}
+        self._descend_classes = {
+            name.rpartition(":")[2].split(".")[-2] for name in descend if name.endswith(".__init__")
+        }
+        self._requests = requests
+        self._inner_calls: dict[Function, list[Call]] = {}
+
+    @functools.cached_property
+    def events(self) -> list[Value]:
+        """In order, with those of inner functions and of the helpers that asked for their callers."""
+        return list(self.walk(self.frame, self.is_followed))
+
+    @property
+    def definition(self) -> str:
+        """The indexed definition's name: for an inner function, that of the one around it."""
+        return self.own_frame.nesting()[-1].name
+
+    @functools.cached_property
+    def decorators(self) -> list[Value]:
+        return self.evaluator.decorators(self.subject) if self.subject else []
+
+    def walk(self, frame: Frame, follow: Callable[[Call], bool]) -> Iterator[Value]:
+        """A frame's events. Each call that `follow` accepts comes after the events inside it."""
+        for event in frame.events:
+            if isinstance(event, Call) and follow(event) and (inner := self.entered(event)):
+                yield from self.walk(inner, follow)
+            yield event
+
+    def entered(self, call: Call) -> Frame | None:
+        """The frame of the function or constructor that the call runs."""
+        if isinstance(self.evaluator.reduce(call.func), Class):
+            instance = self.evaluator.instance(call)
+            return self.evaluator.objects.method_frame(instance, "__init__") if instance else None
+        # Entering a helper is no question about a value, and must not use up the allowance for those.
+        fuel = self.evaluator.fuel
+        self.evaluator.fuel = max(fuel, 1)
+        frame = self.evaluator.expand(call)
+        self.evaluator.fuel = fuel
+        return frame
+
+    def is_followed(self, call: Call) -> bool:
+        written = plain(call.func)
+        if isinstance(written, Function):
+            return self._is_first_call(call, written)
+        if not self._descend:
+            return False
+        if call.name in self._descend_classes:
+            return True
+        if call.name not in self._descend_names and self._true_name(written) not in self._descend_names:
+            if not isinstance(written, Call):
+                return False
+        callee = self.evaluator.callee(call)
+        return callee is not None and (callee.closure is not None or callee.qualified in self._descend)
+
+    def _is_first_call(self, call: Call, function: Function) -> bool:
+        """An inner function that is called all over a long one is followed for its first few calls only."""
+        calls = self._inner_calls.setdefault(function, [])
+        if call not in calls and len(calls) < _MOST_INNER_CALLS:
+            calls.append(call)
+        return call in calls
+
+    def _true_name(self, written: Value) -> str:
+        """Behind an import's alias, or a variable that holds a function."""
+        if isinstance(written, Global):
+            imports = self.evaluator.codebase.index(written.path).imports
+            return imports.get(written.name, written.name).rpartition(".")[2]
+        return (
+            written.dotted.rpartition(".")[2]
+            if isinstance(written, Imported)
+            else getattr(written, "name", "")
+        )
+
+    def ask_callers(self) -> None:
+        """Have this function's callers traced too, up to three deep, with its events among theirs."""
+        if self.route is None:
+            self._requests.callers = True
+
+    def ask_subclasses(self, methods: Set[str]) -> None:
+        """Have this method traced again for each subclass that overrides one of `methods`."""
+        self._requests.overridden |= methods
+
+    def chain(self, event: Value, provisional: bool = False, ask: bool = True) -> CallChain:
+        """For a fact about `event`. If `provisional`, `settled` prefers the callers' view.
+
+        They are traced for it, unless `ask` is false because the family finds and follows those calls itself.
+        """
+        provisional = provisional and self.route is None and isinstance(self.subject, Function)
+        if provisional and ask:
+            self.ask_callers()
+        via = (frame.nesting()[-1].qualified for frame in event.frame.chain() if frame is not self.frame)
+        return CallChain(
+            self.span(event), self.frame.nesting()[-1].qualified, tuple(dict.fromkeys(via)), provisional
+        )
+
+    def span(self, value: Value) -> Span:
+        return self.evaluator.span(value)
+
+    def reach(self, *frames: Frame) -> list[Atom]:
+        """The identities that the code of these frames has at hand, whether or not it uses them."""
+        found: dict[str, Atom] = {}
+        for frame in frames:
+            for name, value in (frame.parameters | frame.variables).items():
+                is_injected = isinstance(value, Param) and (value.provider or value.annotation)
+                if self.evaluator.vocabulary.kind(name.rpartition(".")[2]) or is_injected:
+                    for atom in self.inputs.read(value):
+                        if atom.kind and atom.direct and not atom.omitted:
+                            found.setdefault(atom.label, atom)
+        return list(found.values())

@@ -1,0 +1,257 @@
+"""requests-cache and hishel, whose keys leave out the headers that say who is asking."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from cachelint.families.context import Context
+from cachelint.families.engines.holders import Held, ask_who_made, given, holdings, identities
+from cachelint.families.identity.atoms import Atom
+from cachelint.families.identity.model_calls import written_name
+from cachelint.families.llm_caches.facts import HttpCache, HttpCacheInstalled, HttpRequest, Sent
+from cachelint.families.stores.facts import part_of
+from cachelint.flow.values import (
+    Assign,
+    Attr,
+    Call,
+    Changed,
+    Entry,
+    External,
+    Map,
+    Param,
+    Value,
+    plain,
+    walk,
+)
+from cachelint.principals import words
+from cachelint.principals.words import PRINCIPALS, Kind
+from cachelint.summaries import containers, texts
+
+_REDACTED = (
+    *("authorization", "proxy-authorization", "x-api-key", "x-auth-token", "x-api-token", "x-access-token"),
+    *("access_token", "api_key", "apikey"),
+)
+_HISHEL = ("hishel.httpx.", "hishel.httpx2.", "hishel.requests.")
+_FETCHES = frozenset({"get", "head", "post", "request", "stream"})
+_SETTINGS = frozenset({"headers", "auth", "cookies", "params"})
+
+
+def extract(context: Context) -> Iterator[object]:
+    evaluator = context.evaluator
+    for event in context.events:
+        if not isinstance(event, Call):
+            continue
+        if event.name == "install_cache" and evaluator.origin(event.func).startswith("requests_cache"):
+            yield HttpCacheInstalled(_requests_cache(context, Held(event, "process")), None)
+        elif event.name == "mount" and event.receiver and len(event.args) == 2:
+            session, adapter = (next(holdings(context, v), None) for v in (event.receiver, event.args[1]))
+            if session and adapter and (cache := _cache(context, adapter)):
+                yield HttpCacheInstalled(cache, context.span(session.made))
+        elif event.name in _FETCHES and event.receiver and _may_be_a_client(event):
+            yield from _request(context, event, event.receiver)
+
+
+def _may_be_a_client(call: Call) -> bool:
+    """Most calls of `get` are on mappings, and resolving each would be slow."""
+    if call.keywords.keys() - {"default"} or call.spreads or call.name != "get":
+        return True
+    made = call.receiver and plain(call.receiver)
+    names = (written_name(call.func).removesuffix(".get"), made.name if isinstance(made, Call) else "")
+    return any(words.words(name)[-1:] in (("session",), ("client",), ("http",), ("api",)) for name in names)
+
+
+def _request(context: Context, call: Call, client: Value) -> Iterator[HttpRequest]:
+    evaluator = context.evaluator
+    module = evaluator.reduce(client)
+    held = None if isinstance(module, External) else next(holdings(context, client), None)
+    origin = evaluator.origin(held.made.func) if held else getattr(module, "dotted", "")
+    cache = held and _cache(context, held)
+    if held is None and evaluator.origin(client).startswith(("requests_cache.", *_HISHEL)):
+        ask_who_made(context, client)
+    if cache is None and origin not in ("requests", "requests.Session", "requests.session"):
+        return
+    position = int(call.name in ("request", "stream"))
+    method = (texts.literal(evaluator, given(context, call, "method", 0)) or "get") if position else call.name
+    sources = [(name, value) for name in sorted(_SETTINGS) if (value := given(context, call, name))]
+    if held:
+        sources += [(name, value) for name in sorted(_SETTINGS) if (value := given(context, held.made, name))]
+        sources += _set_on_session(context, call, held)
+    sent = tuple(dict.fromkeys(each for name, value in sources for each in _sent(context, name, value)))
+    if not (sent or cache) or _is_paused(context, call):
+        return
+    own_key = given(context, call, "extensions.caching.key") or given(context, call, "headers.X-Hishel-Key")
+    own_key = own_key if cache is None or cache.library == "hishel" else None
+    addressed = (
+        [own_key] if own_key else [given(context, call, "url", position), given(context, call, "params")]
+    )
+    scopes = {
+        atom.kind.value for atom in identities(context.keys.read_all(filter(None, addressed))) if atom.kind
+    }
+    is_handed_in = any(each.part.source != "context" and each.part.kind == Kind.CREDENTIAL for each in sent)
+    given_parts = (part for _, value in sources for part in walk(evaluator.reduce(value), 20))
+    takes_headers = any(isinstance(evaluator.reduce(part), Param) for part in given_parts)
+    yield HttpRequest(
+        # Plain `requests` is mostly not cached at all, so its callers are not worth tracing.
+        chain=context.chain(call, provisional=cache is not None and (is_handed_in or takes_headers)),
+        symbol=call.frame.symbol,
+        method=method.upper(),
+        cache=cache,
+        session=held and context.span(held.made),
+        sent=sent,
+        scopes=tuple(sorted(scopes)),
+        own_key=own_key is not None,
+    )
+
+
+def _is_paused(context: Context, call: Call) -> bool:
+    if (
+        _never_stores(context, call)
+        or context.evaluator.constant(given(context, call, "force_refresh")) is True
+    ):
+        return True
+    pauses = [
+        e for e in call.frame.events if isinstance(e, Call) and e.name in ("cache_disabled", "disabled")
+    ]
+    definition = call.frame.function and context.evaluator.definition(call.frame.function)
+    blocks = (
+        (node for node in ast.walk(definition) if isinstance(node, ast.With)) if pauses and definition else ()
+    )
+    return any(
+        any(item.context_expr is pause.node for item in block.items for pause in pauses)
+        and any(node is call.node for node in ast.walk(block))
+        for block in blocks
+    )
+
+
+def _never_stores(context: Context, call: Call) -> bool:
+    lifetime = given(context, call, "expire_after")
+    return lifetime is not None and written_name(lifetime).endswith("DO_NOT_CACHE")
+
+
+def _set_on_session(context: Context, call: Call, held: Held) -> Iterator[tuple[str, Value]]:
+    """`session.headers[name] = value`, `session.headers.update(...)` and `session.auth = ...`."""
+    for event in (e for frame in dict.fromkeys([held.made.frame, *call.frame.chain()]) for e in frame.events):
+        holder: Value | None = None
+        value: Value | None = None
+        if isinstance(event, Assign) and event.how == "attribute":
+            holder, value = Attr(event.base, str(getattr(event.key, "value", ""))), event.value
+        elif isinstance(event, Assign) and event.how == "item" and event.value is not None:
+            holder, value = event.base, Map([Entry(event.key, event.value)]).like(event)
+        elif isinstance(event, Call) and event.name == "update" and event.args:
+            holder, value = event.receiver, event.args[0]
+        while isinstance(holder, Changed):
+            holder = holder.base
+        if value is None or not isinstance(holder, Attr) or holder.name not in _SETTINGS:
+            continue
+        if any(other.made.node is held.made.node for other in holdings(context, holder.base)):
+            yield holder.name, value
+
+
+def _sent(context: Context, channel: str, value: Value) -> Iterator[Sent]:
+    fixed = {"auth": "Authorization", "cookies": "Cookie"}.get(channel)
+    entries = None if fixed else containers.entries(context.evaluator, value)
+    for key, held, _ in entries or [Entry(None, value)]:
+        name = fixed or texts.literal(context.evaluator, key) or ""
+        kind = context.evaluator.vocabulary.kind(name)
+        if (channel == "params" and name.lower() not in _REDACTED) or (name and not kind and not fixed):
+            continue
+        if atom := _callers_own(context, held, kind):
+            yield Sent(
+                "parameter" if channel == "params" else "header",
+                name,
+                part_of(atom, context.span(atom.value)),
+            )
+
+
+def _callers_own(context: Context, value: Value, kind: Kind | None) -> Atom | None:
+    """The input that makes it one caller's, and not the operator's."""
+    atoms = [
+        a for a in context.inputs.read(value) if a.source not in ("deployment", "database") and not a.omitted
+    ]
+    for atom in atoms:
+        is_own = (
+            atom.source != "instance" or atom.via in PRINCIPALS or _is_made_for_a_principal(context, atom)
+        )
+        if (atom.kind == Kind.CREDENTIAL and is_own) or (kind and (atom.kind in PRINCIPALS or atom.client)):
+            owner = atom.via or (atom.kind if atom.kind in PRINCIPALS else None)
+            return atom._replace(kind=kind or atom.kind, via=owner)
+    return None
+
+
+def _is_made_for_a_principal(context: Context, atom: Atom) -> bool:
+    """A client's key is the operator's, unless it is an access token or the object has a principal."""
+    instance = context.evaluator.instance(atom.root) if atom.root else None
+    frame = instance and context.evaluator.objects.method_frame(instance, "__init__")
+    kinds = [context.evaluator.vocabulary.kind(name) for name in frame.parameters] if frame else []
+    return any(kind in PRINCIPALS for kind in kinds) or not {"user", "access"}.isdisjoint(
+        words.words(atom.label)
+    )
+
+
+def _cache(context: Context, held: Held) -> HttpCache | None:
+    origin = context.evaluator.origin(held.made.func)
+    if origin.startswith("requests_cache.") and origin.endswith(("CachedSession", "CacheMixin")):
+        return _requests_cache(context, held)
+    if origin.startswith(_HISHEL):
+        return _hishel(context, held)
+    transport = given(context, held.made, "transport") if origin.startswith("httpx.") else None
+    inner = transport and next(holdings(context, transport), None)
+    return _cache(context, inner) if inner else None
+
+
+def _names(context: Context, listed: Value | None, default: Sequence[str]) -> tuple[str, ...] | None:
+    """In lower case; None where they cannot be read."""
+    if listed is None:
+        return tuple(default)
+    if isinstance(flag := context.evaluator.constant(listed, ...), bool) or flag is None:
+        return ("*",) if flag else ()
+    members = containers.items(context.evaluator, listed)
+    names = [texts.literal(context.evaluator, member) for member in members or ()]
+    return None if members is None or None in names else tuple(name.lower() for name in names if name)
+
+
+def _kinds(atoms: Sequence[Atom]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(atom.kind.value for atom in identities(atoms) if atom.kind))
+
+
+def _requests_cache(context: Context, held: Held) -> HttpCache:
+    call = held.made
+    backend = given(context, call, "backend", 1)
+    in_memory = (
+        texts.literal(context.evaluator, backend) == "memory"
+        or given(context, call, "use_memory") is not None
+    )
+    address = [given(context, call, "cache_name", 0), backend, given(context, call, "namespace")]
+    atoms = [*context.keys.read_all(filter(None, address)), *(held.picks if in_memory else ())]
+    matched = _names(context, given(context, call, "match_headers"), ())
+    ignored = _names(context, given(context, call, "ignored_parameters"), _REDACTED)
+    methods = _names(context, given(context, call, "allowable_methods"), ("get", "head")) or ("get", "head")
+    exempt = ""
+    if given(context, call, "key_fn"):
+        exempt = "it has a key function of its own"
+    elif in_memory and held.lifetime == "call":
+        exempt = "it lives for one call or request"
+    elif _never_stores(context, call) and not given(context, call, "urls_expire_after"):
+        exempt = "it stores nothing"
+    return HttpCache(
+        "requests-cache",
+        context.span(call),
+        _kinds(atoms),
+        ("*",) if matched is None else matched,
+        ignored or (),
+        tuple(method.upper() for method in methods),
+        exempt,
+    )
+
+
+def _hishel(context: Context, held: Held) -> HttpCache:
+    call = held.made
+    storage, rfc = given(context, call, "storage"), given(context, call, "rfc")
+    follows_rfc = rfc is not None and context.evaluator.constant(rfc, ...) is not False
+    kept = storage and next(holdings(context, storage), None)
+    address = kept.made.arguments if kept else list(filter(None, [storage]))
+    said = [kept.made.name, *(texts.template(context.evaluator, value) for value in address)] if kept else []
+    in_memory = "memory" in " ".join(said).lower()
+    atoms = [*context.keys.read_all(address), *((*kept.picks, *held.picks) if kept and in_memory else ())]
+    exempt = "it lives for one call or request" if kept and in_memory and kept.lifetime == "call" else ""
+    matched = ("authorization",) if follows_rfc else ()
+    return HttpCache("hishel", context.span(call), _kinds(atoms), matched, (), ("GET", "HEAD"), exempt)

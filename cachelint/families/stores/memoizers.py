@@ -1,0 +1,219 @@
+"""Libraries' memoizing decorators, and the key that each really builds from the arguments."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cachelint.families.context import Context
+from cachelint.families.identity.model_calls import written_name
+from cachelint.families.stores.homes import Home, home_of, is_cache_name
+from cachelint.families.stores.models import MemoizerModel
+from cachelint.families.stores.operations import Operation, Store
+from cachelint.flow.frames import Frame
+from cachelint.flow.values import (
+    Attr,
+    Call,
+    Const,
+    Function,
+    Global,
+    Op,
+    Param,
+    Text,
+    Unknown,
+    Value,
+)
+from cachelint.models import is_under
+from cachelint.program.index import MODULE
+from cachelint.summaries import containers, texts
+
+
+class Memoized(NamedTuple):
+    operation: Operation
+    run: Frame
+    """Of the memoized function."""
+    by_address: tuple[Value, ...]
+    """Arguments that enter the key by their default `repr`."""
+
+
+def memoized(context: Context) -> Iterator[Memoized]:
+    evaluator = context.evaluator
+    for decorator in context.decorators if isinstance(context.subject, Function) else ():
+        if model := _model_of(context, decorator):
+            yield from _with_model(context, model, decorator, context.own_frame)
+        elif written_name(decorator).endswith("cached_property"):
+            yield from _property_of_singleton(context, decorator)
+    # Applied by hand: `cached = lru_cache(maxsize=64)(function)`.
+    for event in context.frame.events if context.frame.lifetime == "process" else ():
+        if isinstance(event, Call) and len(event.args) == 1 and isinstance(event.args[0], Global):
+            model = _model_of(context, event.func) if "cache" in written_name(event.func).lower() else None
+            if model and isinstance(function := evaluator.reduce(event.args[0]), Function):
+                yield from _with_model(context, model, event.func, evaluator.trace(function, None))
+
+
+def _with_model(context: Context, model: MemoizerModel, decorator: Value, run: Frame) -> Iterator[Memoized]:
+    function, value = run.function, context.evaluator.result(run)
+    call = decorator if isinstance(decorator, Call) else Call(decorator).like(decorator)
+    if function is None or value is None:
+        return
+    if any(texts.literal(context.evaluator, call.keywords.get(k)) == v for k, v in model.private_if.items()):
+        return
+    key = _custom_key(context, model, call, run.parameters)
+    by_address: list[Value] = []
+    if key is None:
+        key = _default_key(context, model, call, function, list(run.parameters.values()), by_address)
+    key += _extensions(context, model, call, run)
+    store = Store(_home(context, model, call, function), model.name, True, call.receiver)
+    yield Memoized(Operation("fetch", store, tuple(key), value, decorator), run, tuple(by_address))
+
+
+def _property_of_singleton(context: Context, decorator: Value) -> Iterator[Memoized]:
+    """A cached property lasts as long as its object, so it is shared if the module keeps one."""
+    evaluator, function = context.evaluator, context.own_frame.function
+    value = evaluator.result(context.own_frame)
+    if function is None or function.owner is None or function.receiver is None or value is None:
+        return
+    module = evaluator.codebase.index(function.path).definitions.get(MODULE)
+    if module and f"= {function.owner.name}(" in evaluator.codebase.text(function.path, MODULE):
+        home = Home(function.name.rpartition(".")[2], function.qualified, "process")
+        store = Store(home, "cached_property", True)
+        yield Memoized(
+            Operation("fetch", store, (function.receiver,), value, decorator), context.own_frame, ()
+        )
+
+
+def _model_of(context: Context, decorator: Value) -> MemoizerModel | None:
+    func = decorator.func if isinstance(decorator, Call) else decorator
+    if isinstance(func, Call) and func.args:  # noself(cache)(ttl=...)
+        func = func.args[0]
+    origin = context.evaluator.origin(func)
+    name = origin.rpartition(".")[2] or getattr(func, "name", "")
+    models = context.models.of(MemoizerModel)
+    for model in models:
+        if origin in model.imports or (name in model.methods and is_under(origin, model.imports)):
+            return model
+    # `@cache.memoize()` on an object from a module that cannot be seen: the arguments are its key.
+    if name in ("memoize", "cache_on_arguments") and not context.evaluator.callee(Call(func).like(func)):
+        if is_cache_name(written_name(func)) or name != "memoize":
+            return MemoizerModel(name, (), drops_self=name != "memoize", ignore="args_to_ignore")
+    return None
+
+
+def _custom_key(
+    context: Context, model: MemoizerModel, call: Call, parameters: dict[str, Value]
+) -> list[Value] | None:
+    evaluator = context.evaluator
+    if model.constant_key and model.constant_key in call.keywords:
+        return [
+            Const(texts.template(evaluator, call.keywords[model.constant_key]).replace("{}", "")).like(call)
+        ]
+    if model.key_function and (
+        builder := evaluator.argument(call, model.key_function, model.key_function_position)
+    ):
+        own = [Unknown().like(call) for _ in range(model.key_function_skips)]
+        built: Call = Call(builder, [*own, *parameters.values()]).like(builder)
+        is_default = evaluator.origin(builder).endswith("methodkey")
+        return None if is_default else [built]
+    if model.template_key and (template := call.keywords.get(model.template_key)):
+        pattern = texts.literal(evaluator, template)
+        filled = pattern and texts.from_format(pattern, Call(template, (), dict(parameters)).like(template))
+        if filled is None or isinstance(filled, str):
+            # A field that is no parameter comes from the library's context, which cannot be seen.
+            return [Param("key").like(template)]
+        return [_without_misspelt_fields(context, filled)]
+    return None
+
+
+def _without_misspelt_fields(context: Context, filled: Value) -> Value:
+    """A template's field that names no attribute is rendered as nothing."""
+
+    def is_misspelt(piece: Value) -> bool:
+        instance = context.evaluator.instance(piece.base) if isinstance(piece, Attr) else None
+        is_closed = instance and all(
+            base.startswith(("pydantic", "typing"))
+            for base in context.evaluator.objects.library_bases(instance.cls)
+        )
+        return bool(is_closed) and context.evaluator.step(piece) is None
+
+    kept: Text = Text([piece for piece in filled.children() if not is_misspelt(piece)]).like(filled)
+    return kept
+
+
+def _default_key(
+    context: Context,
+    model: MemoizerModel,
+    call: Call,
+    function: Function,
+    arguments: Sequence[Value],
+    by_address: list[Value],
+) -> list[Value]:
+    evaluator = context.evaluator
+    listed = call.keywords.get(model.ignore)
+    ignored = (
+        {evaluator.constant(item) for item in (containers.items(evaluator, listed) or ())}
+        if listed
+        else set()
+    )
+    switch = model.drops_self_if
+    is_switched = (
+        evaluator.constant(call.keywords.get(switch)) is True or getattr(call.func, "name", "") == switch
+    )
+    if function.receiver is not None and (model.drops_self or (switch and is_switched)):
+        ignored.add(0)
+    if model.only:
+        kept = texts.literal(evaluator, evaluator.argument(call, model.only, 0))
+        ignored.update(name for argument in arguments if (name := getattr(argument, "name", "")) != kept)
+    key = []
+    for position, argument in enumerate(arguments):
+        name = getattr(argument, "name", "")
+        if (
+            position in ignored
+            or name in ignored
+            or (model.drops_prefix and name.startswith(model.drops_prefix))
+        ):
+            continue
+        key.append(argument if model.keyed_by == "value" else _as_text(context, model, argument, by_address))
+    if not model.separator:
+        return key
+    separator = Const(model.separator).like(call)
+    return [Text([piece for part in key for piece in (separator, part)]).like(call)]
+
+
+def _as_text(context: Context, model: MemoizerModel, argument: Value, by_address: list[Value]) -> Value:
+    instance = context.evaluator.instance(argument)
+    if instance is None:
+        return Op("Repr", [argument]).like(argument) if model.keyed_by == "repr" else argument
+    objects = context.evaluator.objects
+    for name in ("__caching_id__", *(("__str__",) if model.keyed_by == "str" else ()), "__repr__"):
+        if isinstance(method := objects.class_member(instance.cls, name, argument), Function):
+            shown: Call = Call(method).like(argument)
+            return shown
+    if not objects.library_bases(instance.cls) and not objects.is_record(instance.cls):
+        by_address.append(argument)
+    return argument
+
+
+def _extensions(context: Context, model: MemoizerModel, call: Call, run: Frame) -> list[Value]:
+    """What the user's hooks add to every key, such as a tenant from the context."""
+    calls = [call, *context.evaluator.types.lineage(call.func)]
+    hooks = [each.keywords[word] for each in calls for word in model.key_extenders if word in each.keywords]
+    found: list[Value] = []
+    for hook in hooks:
+        if isinstance(context.evaluator.reduce(hook), (Const, Text)):
+            continue
+        added: Value = Call(hook, [Const("").like(hook)] * 2).like(hook)
+        if isinstance(context.evaluator.reduce(added), Function):  # a factory of key functions
+            added = Call(added, list(run.parameters.values())).like(hook)
+        found.append(added)
+    return found
+
+
+def _home(context: Context, model: MemoizerModel, call: Call, function: Function) -> Home:
+    name = function.name.rpartition(".")[2]
+    if model.store_position is not None and function.receiver is not None:
+        getter = context.evaluator.argument(call, "cache", model.store_position)
+        if isinstance(getter, Call) and getter.name == "attrgetter" and getter.args:
+            field = texts.literal(context.evaluator, getter.args[0]) or ""
+            found = home_of(context, Attr(function.receiver, field).like(getter))
+        else:
+            found = home_of(context, Call(getter, [function.receiver]).like(getter)) if getter else None
+        return found or Home(name, function.qualified, "instance", holder=function.receiver)
+    return Home(name, function.qualified, "process", closure=function.closure)

@@ -1,0 +1,110 @@
+"""Caches with a single entry: a global, class attribute or field that is filled when found empty or stale."""
+
+from collections.abc import Iterator
+
+from cachelint.families.context import Context
+from cachelint.families.stores.homes import Home, field_home, home_of, may_outlive_call, outlives_its_call
+from cachelint.families.stores.operations import Operation, Store, events_of
+from cachelint.flow.frames import Frame
+from cachelint.flow.values import (
+    Assign,
+    Attr,
+    Call,
+    Class,
+    Const,
+    Global,
+    Guard,
+    Named,
+    Op,
+    Value,
+    plain,
+    walk,
+)
+
+
+def operations(context: Context) -> Iterator[Operation]:
+    assignments = [
+        event
+        for event in events_of(context)
+        if isinstance(event, Assign) and event.how != "item" and event.guards and event.value is not None
+        if not event.frame.name.endswith("__init__")
+        if event.how == "global" or may_outlive_call(context, Attr(event.base, ""))
+        if not isinstance(event.base, Named)
+        or event.base.scope != "closure"
+        or event.frame is context.frame
+        or event.frame.depth == 1
+    ]
+    by_frame: dict[Frame, set[object]] = {}
+    for assignment in assignments:
+        by_frame.setdefault(assignment.frame, set()).add(_name(assignment))
+    for assignment in assignments:
+        if assignment.value is None or isinstance(plain(assignment.value), Const):
+            continue
+        if _mentions(assignment.value, {_name(assignment)}, 30):
+            continue  # an update, and no fill
+        together = by_frame[assignment.frame]
+        tests = [guard.test for guard in assignment.guards[-3:] if _mentions(guard.test, together)]
+        if (
+            not tests
+            or isinstance(plain(assignment.value), Const)
+            or (home := _home(context, assignment)) is None
+        ):
+            continue
+        # In `if self.last_user != user:`, what the slot is compared with is its key.
+        key = tuple(compared for test in tests for compared in _compared(test, together))
+        key += _pinned_by(assignment.guards[-1])
+        store = Store(home, "variable", True)
+        yield Operation("fetch", store, key, assignment.value, assignment)
+
+
+def _name(assignment: Assign) -> object:
+    return assignment.key.value if isinstance(assignment.key, Const) else None
+
+
+def _is_slot(value: Value, names: set[object]) -> bool:
+    if isinstance(value, Call) and value.name in ("hasattr", "getattr") and len(value.args) > 1:
+        return isinstance(name := value.args[1], Const) and name.value in names
+    is_variable = isinstance(value, (Attr, Global)) or (isinstance(value, Named) and value.scope == "closure")
+    return is_variable and getattr(value, "name", None) in names
+
+
+def _mentions(test: Value, names: set[object], reach: int = 12) -> bool:
+    return any(_is_slot(value, names) for value in walk(test, reach))
+
+
+def _compared(test: Value, names: set[object]) -> Iterator[Value]:
+    for value in walk(test, 24):
+        if isinstance(value, Op) and value.operator in ("Eq", "NotEq", "Is", "IsNot"):
+            others = [operand for operand in value.operands if not _mentions(operand, names)]
+            if len(others) == 1 and not isinstance(plain(others[0]), Const):
+                yield others[0]
+
+
+def _pinned_by(guard: Guard) -> tuple[Value, ...]:
+    """Under `if name == self.default_name:`, the slot is only ever filled for that one name."""
+    is_equal = isinstance(guard.test, Op) and guard.test.operator == ("Eq" if guard.truth else "NotEq")
+    operands = guard.test.children() if is_equal else ()
+    return () if any(isinstance(operand, Const) for operand in operands) else tuple(operands[:1])
+
+
+def _home(context: Context, assignment: Assign) -> Home | None:
+    name = str(_name(assignment))
+    if assignment.how == "global":
+        if isinstance(assignment.base, Named):
+            owner = assignment.frame.enclosing
+            outlives = owner and outlives_its_call(context, owner)
+            return (
+                Home(name, f"{assignment.frame.qualified}.{name}", "process", closure=owner)
+                if outlives
+                else None
+            )
+        return Home(name, f"{assignment.frame.path}.{name}", "process")
+    holder = context.evaluator.reduce(assignment.base)
+    if isinstance(holder, Class):
+        return Home(name, f"{holder.path}:{holder.name}.{name}", "process")
+    if context.evaluator.instance(assignment.base):
+        return field_home(context, assignment.base, name)
+    if context.keys.read(assignment.base) and not context.keys.is_deployment_wide(assignment.base):
+        return None
+    home = home_of(context, assignment.base)
+    return home._replace(name=name) if home and home.lifetime == "process" else None

@@ -1,0 +1,80 @@
+"""Queries that are built by a chain of calls, as in SQLAlchemy, Django and LanceDB."""
+
+from collections.abc import Callable
+
+from cachelint.families.context import Context
+from cachelint.flow.values import (
+    Attr,
+    Call,
+    Changed,
+    Choice,
+    Const,
+    Entry,
+    Exit,
+    Map,
+    Op,
+    Seq,
+    Value,
+)
+
+_MOST_LINKS = 120
+
+
+def links(context: Context, query: Value) -> list[Value]:
+    """The query and every earlier stage of it, latest first."""
+    found, seen = [context.evaluator.reduce(query)], set()
+    for stage in found:
+        for earlier in _earlier(stage) if len(found) < _MOST_LINKS else ():
+            made = context.evaluator.reduce(earlier)
+            if made not in seen:
+                seen.add(made)
+                found.append(made)
+    return found
+
+
+def finished(context: Context, start: Call) -> Value:
+    """The longest query that later code builds on `start`."""
+    best: Value = start
+    length = 0
+    for event in context.events[context.events.index(start) + 1 :]:
+        if isinstance(event, Call):
+            used = [event, *event.args[:1]] if event.receiver else list(event.args[:1])
+        else:
+            used = [event.value] if isinstance(event, Exit) else []
+        for value in used:
+            stages = links(context, value)
+            if start in stages and len(stages) >= length:
+                best, length = value, len(stages)
+    return best
+
+
+def conditions(
+    context: Context, query: Value, accepts: Callable[[Call], bool], mutable: bool = False
+) -> Value:
+    """The arguments of the accepted calls as one filter, with the branches that the query took."""
+    known: dict[Value, Value] = {}
+
+    def of(value: Value) -> Value:
+        stage = context.evaluator.reduce(value)
+        if stage not in known:
+            known[stage] = Const(None).like(stage)
+            parts = [of(earlier) for earlier in _earlier(stage)] if len(known) < _MOST_LINKS else []
+            call = stage.change if isinstance(stage, Changed) and mutable else stage
+            if isinstance(call, Call) and accepts(call):
+                fields = [Entry(Const(name).like(given), given) for name, given in call.keywords.items()]
+                parts += [*call.args, Map(fields).like(call), *call.spreads]
+            made = Choice(parts, stage.tests) if isinstance(stage, Choice) and parts else Seq(parts)
+            known[stage] = made.like(stage)
+        return known[stage]
+
+    return of(query)
+
+
+def _earlier(stage: Value) -> list[Value]:
+    if isinstance(stage, Call):
+        return [stage.receiver] if stage.receiver else []
+    if isinstance(stage, (Attr, Changed)):
+        return [stage.base]
+    if isinstance(stage, Op) and stage.operator == "Slice":
+        return [stage.operands[0]]
+    return list(stage.options) if isinstance(stage, Choice) else []

@@ -1,0 +1,238 @@
+"""Home-made similarity search: stored vectors scored against a query in Python."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from cachelint.families.context import Context
+from cachelint.families.vectors import afterwards, orm, sql
+from cachelint.families.vectors.expressions import flatten
+from cachelint.families.vectors.facts import VectorScope
+from cachelint.families.vectors.models import catalog
+from cachelint.families.vectors.operations import Operation
+from cachelint.families.vectors.scopes import ScopeReader
+from cachelint.families.vectors.values import name_of, sources, written
+from cachelint.flow.values import (
+    Call,
+    Choice,
+    Element,
+    Exit,
+    Function,
+    Item,
+    Named,
+    Op,
+    Param,
+    Value,
+    plain,
+    walk,
+)
+from cachelint.principals.words import Kind
+
+SIMILARITY = re.compile(
+    r"_?(\w*cos(ine|_?sim)\w*|(\w+_)?similarity|dot(_product|_score)?|inner|semantic_search)"
+)
+VECTOR_WORDS = re.compile(r"embed|vec|cosine")
+_CUTTERS = frozenset({"max", "min", "argmax", "argmin", "argpartition", "topk", "nlargest", "nsmallest"})
+_RANKERS = _CUTTERS | {"sorted", "sort", "argsort"}
+_BULK_READS = frozenset({"lrange", "hgetall", "hvals", "smembers", "scan_iter"})
+_HOLDER_SCOPES = ("module", "class", "field")
+
+
+def recognise(context: Context, reader: ScopeReader) -> Iterator[Operation]:
+    if not any(
+        _is_about_vectors(context, frame.function) for frame in {e.frame: None for e in context.events}
+    ):
+        return
+    seen = set()
+    for event, operands in _scorings(context):
+        if event.frame not in seen and (operation := _search(context, reader, event, operands)):
+            seen.add(event.frame)
+            yield operation
+
+
+def _scorings(context: Context) -> Iterator[tuple[Value, list[Value]]]:
+    """Each place that computes a similarity, with the values that may be the stored vectors."""
+    for event in context.events:
+        if not isinstance(event, (Call, Op, Exit)):
+            continue
+        if isinstance(event, Call) and SIMILARITY.fullmatch(event.name):
+            operands = [*event.args, *([event.receiver] if event.receiver and len(event.args) == 1 else [])]
+            yield event, operands if len(operands) > 1 else []
+        elif isinstance(event, Call) and event.name in _RANKERS and _scores(event.keywords.get("key")):
+            yield event, [Element(value).like(value) for value in event.args[-1:]]
+        elif isinstance(event, Op) or (
+            isinstance(event, Call) and event.name in (*_RANKERS, "append", "float")
+        ):
+            products = (p for p in walk(event, 16) if isinstance(p, Op) and p.operator == "MatMult")
+            if (product := next(products, None)) and product.frame is event.frame:
+                yield event, list(product.operands)
+
+
+def _scores(key: Value | None) -> bool:
+    function = key and plain(key)
+    if not isinstance(function, Function) or function.definition is None:
+        return False
+    return any(
+        isinstance(node, ast.MatMult)
+        or SIMILARITY.fullmatch(getattr(node, "id", "") or getattr(node, "attr", ""))
+        for node in ast.walk(function.definition)
+    )
+
+
+def _search(context: Context, reader: ScopeReader, event: Value, operands: list[Value]) -> Operation | None:
+    if not operands or not _is_about_vectors(context, event.frame.function):
+        return None
+    for operand in operands:
+        if found := _corpus(context, event, operand):
+            operation, root = found
+            if _ranks(context, event, operand):
+                _read_checks(context, reader, operation, root)
+                return operation
+    if any(isinstance(p, Element) and isinstance(plain(p.base), Param) for o in operands for p in walk(o, 8)):
+        context.ask_callers()
+    return None
+
+
+def _is_about_vectors(context: Context, function: Function | None) -> bool:
+    if function is None or function.definition is None:
+        return False
+    node = function.definition
+    lines = context.evaluator.codebase.lines(function.path)[node.lineno - 1 : node.end_lineno]
+    text = "".join(lines).lower()
+    return bool(VECTOR_WORDS.search(text) and re.search(r"cos|dot|inner|similarity|semantic| @ ", text))
+
+
+def _ranks(context: Context, event: Value, operand: Value) -> bool:
+    """Many entries are scored, and not just one pair."""
+    return _is_looped(operand) or any(isinstance(e, Call) and e.name in _RANKERS for e in event.frame.events)
+
+
+def _is_looped(value: Value) -> bool:
+    return any(isinstance(part, Element) for part in walk(value, 12))
+
+
+def _corpus(context: Context, event: Value, operand: Value) -> tuple[Operation, Value] | None:
+    """Follow the stored vectors back to the variable or query that they come from."""
+    evaluator = context.evaluator
+    store = catalog(context.models).named("home-made")
+    keys: list[Value] = []
+    for part in sources(evaluator, operand, _is_query):
+        if isinstance(part, Item):
+            keys.append(part.index)
+        elif isinstance(part, Call) and not _is_query(part):
+            statement = sql.statement_of(context, part)
+            operation = statement and sql.selection(context, part, *statement)
+            if operation is None and _is_orm_query(part):
+                operation = orm.selection(context, part, part)
+            if operation:
+                operation.event, operation.store, operation.results = event, store, None
+                return operation, part
+            if part.name in _BULK_READS and part.args and not _is_looped(part.args[0]):
+                return Operation(event, store, names=[part.args[0]], partitions=keys), part
+            keys += [] if evaluator.callee(part) else part.args
+        elif isinstance(part, Named) and part.scope in _HOLDER_SCOPES and _is_filled_later(context, part):
+            operation = Operation(event, store, holder=f"{part.home}:{part.name}", partitions=keys)
+            _read_writers(context, operation, part)
+            return operation, part
+    return None
+
+
+def _is_query(value: Value) -> bool:
+    return isinstance(value, Call) and bool(re.search(r"embed|encode", value.name))
+
+
+def _is_orm_query(call: Call) -> bool:
+    names = {name_of(part) for part in walk(call, 12)}
+    return call.name in ("all", "filter", "filter_by") and not names.isdisjoint(("objects", "query"))
+
+
+def _writers(context: Context, holder: Named) -> list[tuple[str, str]]:
+    """The functions beside the holder that add to it."""
+    path, _, owner = holder.home.partition(":")
+    name = re.escape(holder.name)
+    adds = re.compile(rf"\b{name}(\[.*\]|\.setdefault\(.*\))?(\.(append|extend|add|insert)\(| \+?= )")
+    found = context.evaluator.codebase.definitions_matching(path, adds, f"{owner}." if owner else "")
+    return [(path, writer) for writer in found if not writer.endswith("__init__")][:4]
+
+
+def _is_filled_later(context: Context, holder: Named) -> bool:
+    return holder.frame.lifetime != "call" and bool(_writers(context, holder))
+
+
+def _read_writers(context: Context, operation: Operation, holder: Named) -> None:
+    evaluator = context.evaluator
+    owned = [
+        VectorScope("payload", atom.kind, atom.label, context.span(atom.value))
+        for path, name in _writers(context, holder)
+        for atom in context.reach(evaluator.trace_alone(path, name))
+        if atom.kind in (Kind.TENANT, Kind.USER) and atom.source == "parameter"
+    ]
+    operation.known += owned[:2]
+    path, _, owner = holder.home.partition(":")
+    if holder.scope == "field" and f"{owner}.__init__" in evaluator.codebase.index(path).definitions:
+        operation.partitions += list(evaluator.trace_alone(path, f"{owner}.__init__").parameters.values())[1:]
+    if not owned:
+        operation.doubt = "nothing shows whose entries it holds"
+
+
+def _read_checks(context: Context, reader: ScopeReader, operation: Operation, root: Value) -> None:
+    """A check on the entries is a filter, unless the best were picked first or a whole table was scored."""
+    evaluator, scoring = context.evaluator, operation.event
+    from_scores = afterwards.depends_on(context, scoring)
+
+    def from_root(value: Value) -> bool:
+        return any(part is root for part in sources(evaluator, value, _is_query))
+
+    position = context.events.index(scoring)
+    later = set(context.events[position + 1 :])
+    is_fetched = isinstance(root, Call)
+
+    def is_entry(value: Value) -> bool:
+        return from_root(value) or from_scores(value) or _is_sibling(context, value, root)
+
+    for check in afterwards.checks(context, reader, context.events, is_entry):
+        is_late = check.event in later and (is_fetched or _was_picked(context, check.entry))
+        mark = check.mark
+        span, note = context.span(check.event), "Python code" if is_late else ""
+        operation.known.append(
+            VectorScope("late" if is_late else "filter", mark.kind, mark.label, span, note, mark.listed)
+        )
+    for event in context.events:
+        mapping = afterwards.by_open_fields(event)
+        if mapping and reader.read(mapping).unseen and any(map(from_root, event.children())):
+            conditions = (sql.condition_of(flatten(evaluator, v).text) for v in operation.expressions)
+            is_whole = is_fetched and not any(conditions)
+            if is_whole and event in later and isinstance(evaluator.reduce(mapping), Param):
+                operation.open_fields = True
+                operation.known.append(
+                    VectorScope("late", "", written(mapping), context.span(event), "Python code")
+                )
+            else:
+                operation.doubt = "its filter is made elsewhere"
+
+
+def _is_sibling(context: Context, value: Value, root: Value) -> bool:
+    """From a list that is kept beside the vectors, such as `self.owners[i]`."""
+    for part in walk(value, 12):
+        if isinstance(part, (Item, Element)) and isinstance(root, Named):
+            stages = context.evaluator.steps(part.base)
+            if any(isinstance(stage, Named) and stage.home == root.home for stage in stages):
+                return True
+    return False
+
+
+def _was_picked(context: Context, entry: Value) -> bool:
+    for part in sources(context.evaluator, entry):
+        if isinstance(part, Call) and part.name in _CUTTERS:
+            return True
+        if (
+            isinstance(part, Op)
+            and part.operator == "Slice"
+            and context.evaluator.constant(part.operands[3]) is None
+        ):
+            return True
+        if isinstance(part, Choice) and any(
+            isinstance(t, Op) and t.operator[:2] in ("Gt", "Lt") for t in part.tests
+        ):
+            return True
+    return False

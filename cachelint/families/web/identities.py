@@ -1,0 +1,96 @@
+"""Whose identity shapes a view's response."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from cachelint.families.context import Context
+from cachelint.families.identity.atoms import Atom
+from cachelint.families.stores.facts import Part, part_of
+from cachelint.families.web.views import View
+from cachelint.flow.frames import Frame
+from cachelint.flow.values import Call, Class, Exit, Function, Param, Value
+from cachelint.principals.words import PRINCIPALS, Kind
+from cachelint.summaries import containers, texts
+
+_PERSONAL = (*PRINCIPALS, Kind.CREDENTIAL, Kind.RIGHTS)
+_READS_CALLER = re.compile(r"request\b|current_")
+_MOST_PARTS = 8
+
+
+def identities(context: Context, view: View) -> list[Atom]:
+    """Those in the URL too: not every cache keys on all of it."""
+    frames = [*view.frames, *_serializer_methods(context, view.cls)]
+    atoms = context.inputs.read_all(value for frame in frames for value in _outputs(frame))
+    provided = _provided(context, view)
+    atoms = tuple(a._replace(client="") if getattr(a.root, "name", "") in provided else a for a in atoms)
+    return [atom for atom in atoms if is_identity(atom)]
+
+
+def is_identity(atom: Atom) -> bool:
+    if atom.kind not in _PERSONAL or atom.source == "deployment" or atom.omitted or atom.client == "body":
+        return False
+    # Of a view's own fields, only the request is the caller's.
+    return atom.source != "instance" or bool(_READS_CALLER.search(atom.label))
+
+
+def caller_of(context: Context, view: View) -> Part | None:
+    """An identity that shapes the response, other than from the path or the query."""
+    atoms = [atom for atom in identities(context, view) if atom.client not in ("path", "query")]
+    return next(iter(parts(context, sorted(atoms, key=lambda atom: is_from_host(atom.label)))), None)
+
+
+def caller_or(context: Context, view: View, guard: Part | None) -> Part | None:
+    """A tenant that the host may name says less than a check does."""
+    caller = caller_of(context, view)
+    return guard or caller if caller is None or is_from_host(caller.label) else caller
+
+
+def is_from_host(label: str) -> bool:
+    """`request.tenant` is taken to be, as with django-tenants, unless middleware shows otherwise."""
+    return bool(re.search(r"(?i)host|netloc|request\.tenant\b|connection\.", label))
+
+
+def parts(context: Context, atoms: Iterable[Atom]) -> tuple[Part, ...]:
+    distinct: dict[str, Atom] = {}
+    for atom in atoms:
+        distinct.setdefault(atom.label, atom)
+    ordered = sorted(distinct.values(), key=lambda atom: atom.kind not in _PERSONAL)
+    return tuple(part_of(atom, context.span(atom.value)) for atom in ordered[:_MOST_PARTS])
+
+
+def renders_template(view: View) -> bool:
+    calls = (event for frame in view.frames for event in frame.events if isinstance(event, Call))
+    return any(call.name in ("render", "render_template", "TemplateResponse") for call in calls)
+
+
+def _outputs(frame: Frame) -> Iterator[Value]:
+    for event in frame.events:
+        if isinstance(event, Exit) and event.how != "raise":
+            yield event.value
+            yield from (guard.test for guard in event.guards if len(frame.exits) > 1)
+        elif isinstance(event, Call) and event.name in ("append", "extend", "update") and event.guards:
+            yield event.guards[-1].test
+        elif isinstance(event, Call) and isinstance(event.receiver, Param):
+            yield from event.arguments if event.name in ("write", "finish", "render") else ()
+
+
+def _serializer_methods(context: Context, cls: Class | None) -> Iterator[Frame]:
+    """REST framework hands a serializer the request, in its context."""
+    evaluator = context.evaluator
+    named = cls and evaluator.objects.class_member(cls, "serializer_class", cls)
+    serializer = named and evaluator.reduce(named)
+    for known in evaluator.objects.ancestry(serializer) if isinstance(serializer, Class) else ():
+        for name in evaluator.codebase.definitions_matching(known.path, _READS_CALLER, f"{known.name}."):
+            method = name.rpartition(".")[2]
+            if method.startswith("get_") or method == "to_representation":
+                function: Function = evaluator.function(known.path, name)
+                yield evaluator.trace(function, None)
+
+
+def _provided(context: Context, view: View) -> set[str | None]:
+    """The parameters that Litestar fills from a handler's or a controller's `dependencies`."""
+    evaluator = context.evaluator
+    tables = [layer.keywords.get("dependencies") for layer in view.layers if isinstance(layer, Call)]
+    tables += [evaluator.objects.class_member(view.cls, "dependencies", view.cls)] if view.cls else []
+    entries = (entry for table in tables if table for entry in containers.entries(evaluator, table) or ())
+    return {texts.literal(evaluator, entry.key) for entry in entries}

@@ -1,0 +1,1 @@
+"""Who an input belongs to, whether the client supplies it, and what guards it."""

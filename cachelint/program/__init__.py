@@ -1,0 +1,1 @@
+"""Files, modules and definitions: where things are, before anything is traced."""

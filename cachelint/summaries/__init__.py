@@ -1,0 +1,1 @@
+"""Functions joined together: each is traced once, and its summary is applied at every call."""
