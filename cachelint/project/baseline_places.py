@@ -51,7 +51,7 @@ class Places:
         if path not in self._trees:
             self._trees[path] = None
             if self._sources.is_python(path):
-                from cachelint.analysis.parsing import ParseError, parse
+                from cachelint.program.parsing import ParseError, parse
 
                 with contextlib.suppress(ParseError):
                     self._trees[path] = parse("\n".join(self._sources.lines(path))).tree
