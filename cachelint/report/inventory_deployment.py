@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from cachelint.checks.deployment.nginx_cache import identity_kinds
 from cachelint.checks.engines.setups import setups
 from cachelint.families.facts import Facts
-from cachelint.findings import Finding, InventoryEntry, Span
+from cachelint.findings import Finding, Input, InventoryEntry, Span
 
 _SHARED_HTTP_CACHE, _UNSAFE_ENGINE = "CL108", "CL405"
 
@@ -31,6 +31,8 @@ def deployment_entries(facts: Facts, findings: Sequence[Finding]) -> Iterator[In
                 "fail" if found else "pass",
                 found[0].message if found else "nothing shows that callers would share a personal response",
                 (_SHARED_HTTP_CACHE,) if found else (),
+                None if found else "scoped" if identity_kinds(cache.key_inputs) else "public",
+                tuple(Input(name, "ambient") for name in sorted(cache.key_inputs)),
             )
     in_python = setups(facts)
     for launch in (*facts.deployment.launches, *in_python.launches, *in_python.objects):
@@ -47,4 +49,5 @@ def deployment_entries(facts: Facts, findings: Sequence[Finding]) -> Iterator[In
             "fail" if found else "pass",
             found[0].message if found else reason,
             (_UNSAFE_ENGINE,) if found else (),
+            None if found else "no-data" if launch.prefix_caching is False else "configured",
         )

@@ -97,6 +97,7 @@ def short_key(key: str) -> str:
 def _fields(row: Row) -> dict[str, Any]:
     fields = asdict(row.entry)
     span = fields.pop("span")
+    del fields["inputs"], fields["uses"], fields["id"]
     return {**fields, "hidden": row.hidden, **span._asdict()}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cachelint.checks.engines import audience
 from cachelint.families.engines.facts import KvCache, OwnKvCache
 from cachelint.families.facts import Facts, settled
-from cachelint.findings import Finding, InventoryEntry, Related
+from cachelint.findings import Finding, InventoryEntry, Related, inputs_named_in
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -24,6 +24,8 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
             "fail" if finding else "unresolved" if cache.unseen and not cache.scopes else "pass",
             finding.message if finding else reason,
             ("CL404",) if finding else (),
+            "scoped" if cache.scopes and not finding else None if finding or cache.unseen else "private",
+            inputs_named_in(cache.sketch),
         )
 
 

@@ -7,7 +7,7 @@ from cachelint.checks.engines import audience, client_salt, guessable_salt, miss
 from cachelint.checks.engines.targets import Target, Targets
 from cachelint.families.engines.facts import EngineCall, GuardInstalled
 from cachelint.families.facts import Facts, settled
-from cachelint.findings import Finding, InventoryEntry
+from cachelint.findings import Basis, Finding, InventoryEntry, inputs_named_in
 
 
 class Verdict(NamedTuple):
@@ -43,16 +43,20 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
         is_salted = not call.gap and target.address.takes_salt
         scopes = [scope for salt in call.salts for scope in salt.scopes] if is_salted and not findings else []
         doubt = "" if exemption or findings else _doubt(call, target, facts)
+        key = " | ".join(salt.sketch for salt in call.salts)
+        basis: Basis = "configured" if exemption else "scoped"
         yield InventoryEntry(
             "engine-call",
             target.address.engine or ("hosted API" if target.is_hosted else "unidentified engine"),
             call.span,
             call.symbol,
-            " | ".join(salt.sketch for salt in call.salts) or "(none)",
+            key or "(none)",
             tuple(dict.fromkeys([*scopes, *target.address.scopes])),
             "fail" if findings else "unresolved" if doubt else "pass",
             findings[0].message if findings else exemption or doubt or "every request is salted",
             tuple(dict.fromkeys(finding.code for finding in findings)),
+            None if findings or doubt else basis,
+            tuple(each._replace(held="sometimes") if call.gap else each for each in inputs_named_in(key)),
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cachelint import findings
 from cachelint.checks.keys import (
     ambiguous_key,
     client_scope,
@@ -20,7 +21,7 @@ from cachelint.checks.keys.evidence import Standing, standing_of, with_settings
 from cachelint.families.facts import Facts, settled
 from cachelint.families.identity.describe import skeleton
 from cachelint.families.stores import coverage
-from cachelint.families.stores.facts import Site, Use
+from cachelint.families.stores.facts import Site, Use, key_inputs
 from cachelint.families.stores.models import WRITING
 from cachelint.findings import Finding, InventoryEntry, Related
 from cachelint.principals.words import PRINCIPALS, Kind
@@ -88,6 +89,8 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
             kind.value for kind in (*PRINCIPALS, Kind.CREDENTIAL) if kind in coverage.scopes(site.key)
         )
         is_unresolved = standing.tier in ("unresolved", "review") or (not site.writes and not scopes)
+        is_open = is_unresolved and standing.tier != "exempt"
+        inputs = key_inputs(site.key)
         yield InventoryEntry(
             "cache",
             f"{site.store} ({site.library or 'unknown library'})",
@@ -95,10 +98,19 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
             site.symbol,
             site.sketch or "(none)",
             scopes,
-            "fail" if faults else "unresolved" if is_unresolved and standing.tier != "exempt" else "pass",
+            "fail" if faults else "unresolved" if is_open else "pass",
             faults[0].message if faults else standing.reason or _why_it_passes(site, scopes),
             tuple(fault.code for fault in faults),
+            None if faults or is_open else _basis(site, standing, scopes),
+            inputs,
+            (findings.Use("write" if site.writes else "read", site.span, site.symbol, site.sketch, inputs),),
         )
+
+
+def _basis(site: Site, standing: Standing, scopes: Sequence[str]) -> findings.Basis:
+    if standing.tier == "exempt":
+        return "private" if site.lifetime == "call" else "no-data" if site.coordinates else "authorised"
+    return "scoped" if scopes else "public"
 
 
 def _has_write(uses: Sequence[Use]) -> bool:

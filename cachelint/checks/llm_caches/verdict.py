@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from cachelint.findings import Finding, InventoryEntry, Span
+from cachelint.findings import Basis, Finding, InventoryEntry, Span, inputs_named_in
 
 
 class Verdict(NamedTuple):
@@ -32,6 +32,17 @@ class Place(NamedTuple):
         self, verdict: Literal["pass", "fail", "unresolved"], reason: str, codes: tuple[str, ...] = ()
     ) -> InventoryEntry:
         scopes = tuple(dict.fromkeys(str(scope) for scope in self.scopes if scope))
+        basis: Basis | None = None if verdict != "pass" else "scoped" if scopes else "configured"
         return InventoryEntry(
-            self.category, self.store, self.span, self.symbol, self.key, scopes, verdict, reason, codes
+            self.category,
+            self.store,
+            self.span,
+            self.symbol,
+            self.key,
+            scopes,
+            verdict,
+            reason,
+            codes,
+            basis,
+            inputs_named_in(self.key),
         )

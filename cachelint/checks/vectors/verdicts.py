@@ -7,7 +7,7 @@ from cachelint.checks.vectors import client_scope, filter_injection, filter_only
 from cachelint.checks.vectors.common import Search
 from cachelint.checks.vectors.indexes import Index, indexes
 from cachelint.families.facts import Facts
-from cachelint.findings import Finding, InventoryEntry, Related
+from cachelint.findings import Basis, Finding, Input, InventoryEntry, Related, Use
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -49,7 +49,27 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
             "fail" if findings else "pass" if all(reasons) else "unresolved",
             findings[0].message if findings else next(doubts, reasons[0]),
             tuple(dict.fromkeys(finding.code for finding in findings)),
+            _basis(first) if all(reasons) and not findings else None,
+            _use(first).inputs,
+            tuple(dict.fromkeys(map(_use, searches))),
         )
+
+
+def _use(search: Search) -> Use:
+    place = (search.use.place, *search.use.callers)[-1]
+    inputs = {
+        scope.label: Input(scope.label, "local", "sometimes" if scope.note else "always", scope.kind)
+        for scope in search.use.scopes
+        if scope.role in ("partition", "filter")
+    }
+    action = search.use.action in ("write", "create")
+    return Use("write" if action else "read", place.span, place.symbol, _key(search), tuple(inputs.values()))
+
+
+def _basis(search: Search) -> Basis:
+    if search.index.protection() or search.firm("partition", "filter"):
+        return "scoped"
+    return "private" if search.use.settled_by else "public"
 
 
 def _findings(index: Index) -> list[Finding]:

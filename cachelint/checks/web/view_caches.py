@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cachelint.checks.web import routing
 from cachelint.families.facts import Facts
-from cachelint.families.stores.facts import Part
+from cachelint.families.stores.facts import Part, key_inputs
 from cachelint.families.web.facts import (
     CachedView,
     DefaultResponseKey,
@@ -13,7 +13,7 @@ from cachelint.families.web.facts import (
     RestSettings,
 )
 from cachelint.families.web.identities import is_from_host
-from cachelint.findings import Finding, InventoryEntry, Related
+from cachelint.findings import Basis, Finding, Input, InventoryEntry, Related
 from cachelint.principals.words import PERSONAL, PRINCIPALS, Kind
 
 _IN_URL = ("path", "query")
@@ -67,6 +67,8 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
             reason = (
                 "the key is put together out of sight" if is_unresolved else "callers' pages are not stored"
             )
+        basis: Basis = "no-data" if view.is_exempt else "scoped" if verdict.scopes else "public"
+        named = (*(() if key else view.keyed_by), *view.varies)
         yield InventoryEntry(
             "http-cache",
             view.library,
@@ -77,6 +79,8 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
             "fail" if verdict.is_reported else "unresolved" if is_unresolved else "pass",
             reason,
             ("CL108",) if verdict.is_reported else (),
+            None if verdict.is_reported or is_unresolved else basis,
+            (*key_inputs(key.parts if key else ()), *(Input(name, "ambient") for name in named)),
         )
 
 

@@ -1,9 +1,11 @@
 """What is recorded of each use of a store."""
 
+from collections.abc import Iterable
+
 from cachelint.families.facts import CallChain, fact
 from cachelint.families.identity.atoms import Atom
 from cachelint.families.stores.models import WRITING
-from cachelint.findings import Span
+from cachelint.findings import Input, Span
 
 
 @fact
@@ -36,6 +38,20 @@ class Part:
 def part_of(atom: Atom, span: Span, authorised: bool = False, from_store: bool = False) -> Part:
     copied = {name: getattr(atom, name) for name in _COPIED}
     return Part(span=span, authorised=authorised, from_store=from_store, **copied)
+
+
+def key_inputs(parts: Iterable[Part]) -> tuple[Input, ...]:
+    found = (
+        Input(
+            part.label,
+            "unread" if part.form == "opaque" else "ambient" if part.source == "context" else "local",
+            "sometimes" if part.optional else "partly" if part.cut or part.weak else "always",
+            str(part.kind) if part.kind and part.exact else "",
+        )
+        for part in parts
+        if part.source != "deployment"
+    )
+    return tuple(dict.fromkeys(found))
 
 
 _COPIED = [name for name in Part.__annotations__ if name in Atom._fields]
