@@ -25,6 +25,13 @@ RULES = {
         "start of the prompt, run one engine per tenant, or turn prefix caching off.",
         decisive=True,
     ),
+    "request-shapes": Rule(
+        "It is a miss whatever the shape of the request",
+        "Send every request through the one code path that salts it. A marker must come before everything "
+        "private that the chat template renders, system prompts and tools included; where it cannot, refuse "
+        "the request or turn cache reads off for it.",
+        decisive=True,
+    ),
     "client-override": Rule(
         "A client's own cache fields do not defeat the isolation",
         "Overwrite cache_salt in the gateway, and forward only allow-listed request fields, so that "

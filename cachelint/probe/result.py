@@ -36,6 +36,13 @@ class Result:
     errors: list[str]
     notes: list[str]
     spent: dict[str, float]
+    template: str | None = None
+    """The method and path of the route, if a template described it."""
+
+    @property
+    def main_check(self) -> str:
+        """The id of the comparison that `controls` belongs to."""
+        return "response-cache" if self.template else "prefix-isolation"
 
     def to_json(self) -> str:
         return json.dumps({"version": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"
@@ -50,7 +57,7 @@ class Result:
         version = _read(stored, {"version": int})["version"]
         if version != FORMAT_VERSION:
             raise ValueError(f"probe result of version {version}; this cachelint reads {FORMAT_VERSION}")
-        values = _read(stored, _RESULT_FIELDS)
+        values = _read({"template": None} | stored, _RESULT_FIELDS)
         values["checks"] = [Check(**_read(check, _CHECK_FIELDS)) for check in values["checks"]]
         return cls(**values)
 
@@ -76,6 +83,7 @@ _RESULT_FIELDS = {
     "errors": list[str],
     "notes": list[str],
     "spent": dict[str, float],
+    "template": str | None,
 }
 
 

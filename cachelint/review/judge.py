@@ -104,14 +104,21 @@ def _is_timed(check: Check) -> bool:
     return isinstance(shown_by, list) and "timing" in shown_by
 
 
+def _must_pass(point: Point, probe: Probe) -> tuple[str, ...]:
+    return point.template_must_pass if probe.template else point.must_pass
+
+
 def _probe_doubts(point: Point, probes: Sequence[Probe]) -> Iterator[str]:
+    able = [probe for probe in probes if _must_pass(point, probe)]
     if point.must_pass and not probes:
         yield "It needs a live test: run `cachelint probe --format json`, and give the result to `--probe`."
-    for probe in probes if point.must_pass else ():
+    elif point.must_pass and not able:
+        yield "It needs a probe of the engine or its gateway, made without `--template`."
+    for probe in able:
         if probe.verdict == "inconclusive":
             yield f"The probe was inconclusive. {probe.summary}"
             continue
-        for name in point.must_pass:
+        for name in _must_pass(point, probe):
             seen = {check.status for check in probe.checks if check.id == name}
             if "pass" not in seen and "no-cache" in seen:
                 yield "The probe saw no cache, even for its owner, so it shows nothing about isolation."
@@ -134,5 +141,7 @@ def _limits(point: Point, rows: Sequence[Row], probes: Sequence[Probe]) -> Itera
     if "cache" in point.categories:
         tenant, user = (sum(scope in row.entry.scopes for row in rows) for scope in ("tenant", "user"))
         yield f"Of {count(len(rows), 'key')}, the tenant is in {tenant:,} and the user in {user:,}."
+    if point.template_must_pass and all(probe.template for probe in probes):
+        yield f"Only {', '.join(f'`{probe.template}`' for probe in probes)} was probed."
     if point.must_pass and any(probe.principals == "salts" for probe in probes):
         yield "The probe's principals were two salts, so it tested the engine and not what tenants reach."

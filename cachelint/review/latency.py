@@ -41,7 +41,7 @@ def series_of(probe: Probe) -> Iterator[Series]:
     """The main comparison on each route, beside its control, and any other that did not pass."""
     controls = {check.route: check.latency_ms for check in probe.checks if check.id == "controls"}
     for check in probe.checks:
-        is_main = check.id == "prefix-isolation"
+        is_main = check.id == probe.main_check
         if is_main or (check.id != "controls" and check.status != "pass"):
             own = controls.get(check.route, {}).get("own", []) if is_main else []
             if arms := _arms({"own": own, **check.latency_ms}):

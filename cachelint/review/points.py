@@ -19,6 +19,8 @@ class Point(NamedTuple):
     by_timing_only: tuple[str, ...] = ()
     """Probe checks that it needs, but whose leak counts against it only where timing showed it."""
     passed: str = ""
+    template_must_pass: tuple[str, ...] = ()
+    """Replaces `must_pass` for a `--template` probe. If empty, such a probe cannot pass the point."""
 
 
 POINTS = (
@@ -43,7 +45,8 @@ POINTS = (
         3,
         "A cross-tenant collision test passed",
         must_pass=("controls", "prefix-isolation"),
-        must_not_fail=("response-cache", "client-override", "preamble-tail"),
+        template_must_pass=("controls", "response-cache"),
+        must_not_fail=("request-shapes", "response-cache", "client-override", "preamble-tail"),
         passed="The cache worked for its owner, and gave the other principal nothing.",
     ),
     Point(
@@ -51,7 +54,14 @@ POINTS = (
         "Hit timing is masked and no status header is sent",
         rules=("CL301", "CL302", "CL304"),
         must_pass=("cache-headers",),
-        by_timing_only=("prefix-isolation", "response-cache", "client-override", "preamble-tail"),
+        template_must_pass=("cache-headers",),
+        by_timing_only=(
+            "prefix-isolation",
+            "request-shapes",
+            "response-cache",
+            "client-override",
+            "preamble-tail",
+        ),
         passed="No response is marked as a hit, and timing showed one principal nothing of the other.",
     ),
     Point(
@@ -61,7 +71,7 @@ POINTS = (
         categories=("engine-call", "kv-cache"),
         subject="model call, engine or KV cache",
         must_pass=("prefix-isolation",),
-        must_not_fail=("client-override", "preamble-tail"),
+        must_not_fail=("request-shapes", "client-override", "preamble-tail"),
         passed="No fault was found in the salts, and one principal's prefix was a miss for the other.",
     ),
     Point(

@@ -13,10 +13,12 @@ FAST, SLOW = [30.0, 32.0, 35.0], [140.0, 150.0, 165.0]
 def probe_file(tmp_path):
     """A stored probe result in which every check passes, but for the statuses given; None drops a check."""
 
-    def write(verdict="isolated", shown_by=("timing",), principals="keys", text="Seen.", **statuses):
+    def write(
+        verdict="isolated", shown_by=("timing",), principals="keys", text="Seen.", template=None, **statuses
+    ):
         checks = []
         for name in (
-            *("controls", "prefix-isolation", "client-override", "response-cache"),
+            *("controls", "prefix-isolation", "request-shapes", "client-override", "response-cache"),
             *("cache-headers", "cached-token-counts", "hit-metrics"),
         ):
             if status := statuses.get(name.replace("-", "_"), "pass"):
@@ -27,7 +29,9 @@ def probe_file(tmp_path):
                 checks.append(
                     Check(name, "chat", status, text, None, {"shown_by": list(shown_by)}, times.get(name, {}))
                 )
-        result = Result(verdict, text, text, text, principals, text, "0", checks, [], [text], {"requests": 9})
+        result = Result(
+            verdict, text, text, text, principals, text, "0", checks, [], [text], {"requests": 9}, template
+        )
         path = tmp_path / f"probe-{len(list(tmp_path.iterdir()))}.json"
         path.write_text(result.to_json())
         return str(path)

@@ -97,6 +97,7 @@ def test_source_that_was_not_read_leaves_only_the_live_test(workspace, review, p
         ({"verdict": "leak", "prefix_isolation": "leak", "shown_by": ["counts"]}, [3, 5], [4]),
         ({"verdict": "leak", "response_cache": "leak", "shown_by": ["id"]}, [2, 3], [4]),
         ({"verdict": "leak", "client_override": "leak"}, [3, 4, 5], []),
+        ({"verdict": "leak", "request_shapes": "leak"}, [3, 4, 5], []),
         ({"cache_headers": "warning"}, [4], []),
         ({"hit_metrics": "warning"}, [6], []),
         ({"cached_token_counts": "warning"}, [6], []),
@@ -110,6 +111,20 @@ def test_each_probe_outcome_lands_on_its_points(workspace, review, probe_file, p
     workspace.write({"app.py": SOUND, "compose.yaml": ENGINE})
     result = review("--probe", probe_file(**probe))
     assert (having(result, "fail"), having(result, "not checked")) == (failed, unchecked)
+
+
+def test_a_probe_of_an_own_route_answers_the_collision_test_but_not_for_the_engine(
+    workspace, review, probe_file
+):
+    workspace.write({"app.py": SOUND, "compose.yaml": ENGINE})
+    own = {"template": "GET /summary", "hit_metrics": None, "cached_token_counts": None}
+    clean = probe_file(prefix_isolation="no-cache", **own)
+    result = review("--probe", clean)
+    assert (result.answers[3], having(result, "not checked")) == ("pass", [5, 6])
+    assert "Only `GET /summary` was probed" in result.why[3]
+    assert "without `--template`" in result.why[5]
+    assert having(review("--probe", clean, "--probe", probe_file()), "pass") == [1, 3, 4, 5, 6]
+    assert review("--probe", probe_file("leak", response_cache="leak", **own)).answers[3] == "fail"
 
 
 def test_a_clean_probe_does_not_outweigh_a_leaking_one(workspace, review, probe_file):
