@@ -23,6 +23,18 @@ class Related(NamedTuple):
     label: str
 
 
+class Missing(NamedTuple):
+    """An identity that a fix must put in the key or filter at a finding's span."""
+
+    kind: str
+    """Such as "tenant", "user", "session" or "credential"."""
+    path: str = ""
+    """Its access path, as in `request.user.org_id`; empty where any identity of the kind will do."""
+    span: Span | None = None
+    """Where the code reads it, which may be in a caller or a callee."""
+    is_client_supplied: bool = False
+
+
 @dataclass(frozen=True)
 class Finding:
     code: str
@@ -37,6 +49,8 @@ class Finding:
     severity: Severity = "error"
     confidence: Confidence = "high"
     fixable: bool = False
+    missing: tuple[Missing, ...] = ()
+    """What its fix must add. For a key that holds an identity weakly, that identity."""
 
 
 class FileError(NamedTuple):

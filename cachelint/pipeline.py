@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from cachelint.findings import FileError, Finding, Related, Span
+from cachelint.findings import FileError, Finding, Missing, Related, Span
 from cachelint.project.cache import CacheFile, cache_folder, digest_of
 from cachelint.project.cache_version import own_version
 from cachelint.project.errors import ProjectError
@@ -150,4 +150,7 @@ def _recall(project: Project) -> _State:
 def _finding_from_plain(plain: dict[str, Any]) -> Finding:
     plain["span"] = Span(*plain["span"])
     plain["related"] = tuple(Related(Span(*span), label) for span, label in plain["related"])
+    plain["missing"] = tuple(
+        Missing(kind, path, span and Span(*span), is_sent) for kind, path, span, is_sent in plain["missing"]
+    )
     return Finding(**plain)

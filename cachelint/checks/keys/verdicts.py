@@ -23,7 +23,7 @@ from cachelint.families.identity.describe import skeleton
 from cachelint.families.stores import coverage
 from cachelint.families.stores.facts import Site, Use, key_inputs
 from cachelint.families.stores.models import WRITING
-from cachelint.findings import Finding, InventoryEntry, Related
+from cachelint.findings import Finding, InventoryEntry, Missing, Related
 from cachelint.principals.words import PRINCIPALS, Kind
 
 # Within each group the first rule that fires stands for the others, so the specific ones come first.
@@ -183,7 +183,19 @@ def _finding(group: Sequence[tuple[Verdict, Fault]]) -> Finding:
         site.symbol,
         fault.severity,
         fault.confidence,
+        missing=_missing(site, fault),
     )
+
+
+def _missing(site: Site, fault: Fault) -> tuple[Missing, ...]:
+    weak = [p for p in site.key if p.exact and not p.from_store and fault.code in ("CL105", "CL106")]
+    parts = [*fault.parts, *weak, *(part for part in coverage.uncovered(site) if part.exact)]
+    found = (
+        Missing(part.kind, part.label, part.span, bool(part.client) and not part.authorised)
+        for part in parts
+        if part.kind and part.kind != Kind.MODEL
+    )
+    return tuple(dict.fromkeys(found))
 
 
 def _entry_label(label: str, kind: str | None) -> str:
