@@ -3,19 +3,17 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
-from typing import Literal, get_args
+from typing import get_args
 
 from cachelint.guard import asgi
 from cachelint.guard.asgi import App, Json, Receive, Refusal, Scope, Send
-from cachelint.guard.keys import _OMITTED, ScopeError, _mac, _scope, cache_salt
-from cachelint.guard.marker import Unmarkable, mark
+from cachelint.guard.isolation import Isolation, Mode, cannot_isolate
+from cachelint.guard.keys import ScopeError, cache_salt
 from cachelint.guard.masking import Jitter, LatencyFloor, masked
 from cachelint.guard.prompts import turns
 from cachelint.guard.reply import Reply
-from cachelint.guard.routes import ROUTES, Route, allowed_fields
+from cachelint.guard.routes import ROUTES, allowed_fields
 from cachelint.guard.throttle import Throttle
-
-Mode = Literal["salt", "marker", "marker+salt"]
 
 _REQUEST_HEADERS = frozenset(
     b"host accept origin user-agent authorization x-api-key anthropic-version traceparent".split()
@@ -58,7 +56,7 @@ class CacheGuard:
         self._max_body_bytes = max_body_bytes
         if inference := ROUTES.keys() & self._open_paths:
             raise ValueError(f"open_paths would leave {min(inference)} unguarded")
-        self._deployment_salt = _mac(b"deployment", b"")  # With no secret, this stops the start-up.
+        self._isolation = Isolation(mode, self._preambles, self._extra_fields)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or asgi.route_path(scope) in self._open_paths:
@@ -75,7 +73,7 @@ class CacheGuard:
         identities = await self._identify(scope)
         path = asgi.route_path(scope)
         if (scope["method"], path) == ("GET", "/v1/models"):
-            reply = Reply(send, self._extra_headers, lambda status: None)
+            reply = Reply(send, self._extra_headers, lambda status: None, {})
             await self._forward(scope, b"", receive, reply)
             return
         route = ROUTES.get(path)
@@ -83,12 +81,14 @@ class CacheGuard:
             raise Refusal(404, "unknown_route", f"This gateway serves POST on {', '.join(ROUTES)}.")
         if asgi.header(scope, b"content-encoding") not in (b"", b"identity"):
             raise Refusal(415, "invalid_request", "Send the body uncompressed.")
+        if route.embeds and self._mode == "marker":
+            raise cannot_isolate("embeddings")
 
         received = await asgi.read_body(receive, self._max_body_bytes)
         try:
             body = allowed_fields(_parse(received), route, self._extra_fields)
-            isolated = self._isolate(body, route, identities)
-            outgoing = json.dumps(isolated, allow_nan=False).encode()
+            isolated = self._isolation.apply(body, route, identities)
+            outgoing = json.dumps(isolated.body, allow_nan=False).encode()
             texts = turns(body, route)
         except (ValueError, RecursionError):
             raise Refusal(
@@ -99,7 +99,7 @@ class CacheGuard:
             await self._throttle._admit(identities, texts if route.is_chat else texts[:1], self._preambles)
 
         # A whole reply's time stands for its first token's only if little else is generated.
-        is_brief = not route.generates or any(body.get(name) == 1 for name in _OUTPUT_LIMITS)
+        is_brief = route.embeds or any(body.get(name) == 1 for name in _OUTPUT_LIMITS)
         async with masked(
             self._mask,
             send,
@@ -107,7 +107,8 @@ class CacheGuard:
             text="".join(texts),
             shows_first_token=is_brief or body.get("stream") is True,
         ) as (masked_send, on_output):
-            await self._forward(scope, outgoing, receive, Reply(masked_send, self._extra_headers, on_output))
+            reply = Reply(masked_send, self._extra_headers, on_output, isolated.tool_names)
+            await self._forward(scope, outgoing, receive, reply)
 
     async def _identify(self, scope: Scope) -> Mapping[str, object]:
         found = self._principal(scope)
@@ -120,20 +121,6 @@ class CacheGuard:
             raise Refusal(401, "no_principal", "The request is not authenticated.") from None
         return identities
 
-    def _isolate(self, body: Json, route: Route, identities: Mapping[str, object]) -> Json:
-        own_salt = cache_salt(**identities)
-        if self._mode == "salt":
-            return body | {"cache_salt": own_salt}
-        try:
-            marked, shared = mark(body, route, _marker(identities), self._preambles, self._extra_fields)
-        except Unmarkable as cause:
-            if self._mode == "marker+salt":
-                return body | {"cache_salt": own_salt}
-            reason = f"This gateway cannot keep a request with {cause} out of the shared prompt cache."
-            raise Refusal(400, "cannot_isolate", reason) from None
-        # llama.cpp's --cache-reuse looks for matching chunks past the point where prompts differ.
-        return marked | {"cache_salt": self._deployment_salt if shared else own_salt, "n_cache_reuse": 0}
-
     async def _forward(self, scope: Scope, body: bytes, receive: Receive, reply: Reply) -> None:
         allowed = _REQUEST_HEADERS | self._extra_headers
         headers = [(name, value) for name, value in scope["headers"] if name.lower() in allowed]
@@ -145,12 +132,6 @@ class CacheGuard:
         # Extensions, such as trailers and sending a file by path, would go round the scrubbing.
         inner = {**scope, "headers": headers, "query_string": b"", "extensions": {}}
         await self._app(inner, asgi.replay(body, receive), reply)
-
-
-def _marker(identities: Mapping[str, object]) -> str:
-    """A model can repeat the marker, so it comes from another HMAC domain than the salt."""
-    scope = _scope(*(identities.get(kind, _OMITTED) for kind in ("tenant", "user", "session", "credential")))
-    return _mac(b"marker", b"".join(scope))[:32]
 
 
 def _parse(data: bytes) -> Json:

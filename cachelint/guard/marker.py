@@ -1,8 +1,8 @@
 """Isolation from inside the prompt: a prefix cache shares nothing past a principal's own marker.
 
-The gateway cannot see the chat template, so it marks every message that a template may put first:
-each system message (some templates gather them at the top) and the first other message (some move
-the system prompt to the last turn).
+The gateway cannot see the chat template. Templates gather system messages at the top, move them to
+the last turn or drop them, and they cut assistant turns at will, but they keep what a user says.
+So every system message is marked, and the conversation always opens with a marked user turn.
 """
 
 import copy
@@ -10,7 +10,6 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from cachelint.guard.asgi import Json
-from cachelint.guard.prompts import preamble_length
 from cachelint.guard.routes import Route
 
 _SYSTEM_ROLES = ("system", "developer")
@@ -18,34 +17,42 @@ _TEXT_PARTS = ("text", "input_text", "output_text")
 _UNRENDERED_FIELDS = ("role", "content", "type", "id", "status")
 # Templates can render these ahead of the first message's text.
 _EARLY_FIELDS = (
-    *("tools", "tool_choice", "response_format", "text", "output_config"),
-    *("reasoning_effort", "reasoning", "thinking", "suffix"),
+    *("tools", "tool_choice", "functions", "function_call", "documents", "suffix"),
+    *("response_format", "json_schema", "text", "output_config", "chat_template_kwargs"),
+    *("reasoning_effort", "reasoning", "thinking", "verbosity"),
 )
-_INERT_VALUES: tuple[object, ...] = (
-    *(None, "", [], {}, "auto", "none"),
-    *({"type": kind} for kind in ("auto", "none", "disabled", "text", "json_object")),
-    *({"format": {"type": kind}} for kind in ("text", "json_object")),
+# A setting made of these words, switches and numbers carries no text of the caller's.
+_SETTING_WORDS = frozenset(
+    "type format effort summary display verbosity budget_tokens enable_thinking thinking reasoning_effort"
+    " auto none disabled enabled adaptive text json_object minimal low medium high xhigh max"
+    " concise detailed summarized omitted".split()
 )
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 class Unmarkable(Exception):
     """Something in the request could come before any marker. The message names it."""
 
 
-def mark(
-    body: Json, route: Route, marker: str, preambles: Sequence[str], extra_fields: Collection[str]
-) -> tuple[Json, bool]:
+def early_fields(body: Json, route: Route, extra_fields: Collection[str]) -> list[str]:
+    """Name the fields that may put the caller's text ahead of every message."""
+    return [
+        *(name for name in _EARLY_FIELDS if not is_setting(body.get(name))),
+        *(name for name in extra_fields if name not in route.fields and body.get(name) not in _EMPTY),
+    ]
+
+
+def label(marker: str) -> str:
+    return f"[{marker}]\n"
+
+
+def mark(body: Json, route: Route, marker: str, preambles: Sequence[str]) -> tuple[Json, bool]:
     """Return a marked copy of `body`, and whether it starts with a shared preamble."""
-    if not route.generates:
-        raise Unmarkable("embeddings")  # A marker would change the vectors.
-    for name in (*_EARLY_FIELDS, *(name for name in extra_fields if name not in route.fields)):
-        if body.get(name) not in _INERT_VALUES:
-            raise Unmarkable(f"`{name}`")
     body = copy.deepcopy(body)
-    label = f"[{marker}]\n"
+    text = label(marker)
     prompt = body[route.prompt]
     if not route.is_chat:
-        return body, _mark_raw(body, route.prompt, label, preambles)
+        return body, _mark_raw(body, route.prompt, text, preambles)
 
     if isinstance(prompt, str):
         prompt = body[route.prompt] = [{"role": "user", "content": prompt}]
@@ -53,13 +60,20 @@ def mark(
         raise Unmarkable("a message that is not an object")
     system = body.get(route.system) if route.system else None
     outside = [{"role": "system", "content": system}] if system else []
-    if not outside and not _is_plain(prompt[0]):
-        # A name, an image or a tool call can precede a message's own text.
+    opener = _open_with_user(prompt)
+    if opener is not None and not _is_plain(opener) and not outside and opener is prompt[0]:
+        # A name or an image can precede a user's own text, and a second user turn is often an error.
         (outside if route.system else prompt).insert(0, {"role": "system", "content": ""})
-    shared = _mark_messages([*outside, *prompt], label, preambles)
+    shared = _mark_messages([*outside, *prompt], opener, text, preambles)
     if route.system and outside:
         body[route.system] = outside[0]["content"]
     return body, shared
+
+
+def is_setting(value: Any) -> bool:
+    if isinstance(value, dict):
+        return value.keys() <= _SETTING_WORDS and all(map(is_setting, value.values()))
+    return value in _EMPTY or isinstance(value, int) or (isinstance(value, str) and value in _SETTING_WORDS)
 
 
 def _mark_raw(body: Json, field: str, label: str, preambles: Sequence[str]) -> bool:
@@ -72,41 +86,49 @@ def _mark_raw(body: Json, field: str, label: str, preambles: Sequence[str]) -> b
     return not all(text.startswith(label) for text in marked)
 
 
-def _mark_messages(messages: list[Json], label: str, preambles: Sequence[str]) -> bool:
+def _open_with_user(messages: list[Json]) -> Json | None:
+    """Return the first turn after the system's, having made it a user's that starts with text."""
+    at = next((at for at, message in enumerate(messages) if message.get("role") not in _SYSTEM_ROLES), None)
+    if at is None:
+        return None
+    content = messages[at].get("content")
+    parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
+    # Engines turn a tool's result into a turn of its own.
+    is_users = messages[at].get("role") == "user" and all(part.get("type") != "tool_result" for part in parts)
+    if not is_users or not (parts or isinstance(content, str)):
+        messages.insert(at, {"role": "user", "content": ""})
+    elif isinstance(content, list) and not _is_text_part(content[0]):
+        kind = "input_text" if parts[0].get("type") == "input_image" else "text"
+        content.insert(0, {"type": kind, "text": ""})
+    return messages[at]
+
+
+def _mark_messages(messages: list[Json], opener: Json | None, label: str, preambles: Sequence[str]) -> bool:
     system = [message for message in messages if message.get("role") in _SYSTEM_ROLES]
     if not all(map(_is_plain, system)):
         raise Unmarkable("a system message with more than text in it")
-    opener = next((message for message in messages if message.get("role") not in _SYSTEM_ROLES), None)
     shared = False
     for message in system if opener is None else [*system, opener]:
-        holder, field = _first_text(message)
-        if holder is not None:
-            holder[field] = _insert(holder[field], label, preambles if message is messages[0] else ())
-            shared = shared or not holder[field].startswith(label)
+        content = message["content"]
+        holder, field = (message, "content") if isinstance(content, str) else (content[0], "text")
+        holder[field] = _insert(holder[field], label, preambles if message is messages[0] else ())
+        shared = shared or not holder[field].startswith(label)
     return shared
 
 
 def _insert(text: str, label: str, preambles: Sequence[str]) -> str:
-    at = preamble_length(text, preambles)
+    at = max((len(preamble) for preamble in preambles if text.startswith(preamble)), default=0)
     return f"{text[:at]}\n{label}{text[at:]}" if at else label + text
 
 
-def _first_text(message: Json) -> tuple[Json | None, str]:
-    content = message.get("content")
-    if isinstance(content, str):
-        return message, "content"
-    return next(filter(_is_text_part, content if isinstance(content, list) else ()), None), "text"
-
-
 def _is_plain(message: Json) -> bool:
-    """Whether a template has only a known role and text to render."""
+    """Whether a template has only a role and text to render."""
     content = message.get("content")
-    return (
-        message.get("role") in (*_SYSTEM_ROLES, "user", "assistant")
-        and not any(value for name, value in message.items() if name not in _UNRENDERED_FIELDS)
-        and _first_text(message)[0] is not None
-        and (isinstance(content, str) or all(map(_is_text_part, content or ())))
-    )
+    if any(value for name, value in message.items() if name not in _UNRENDERED_FIELDS):
+        return False
+    if isinstance(content, list):
+        return bool(content) and all(map(_is_text_part, content))
+    return isinstance(content, str)
 
 
 def _is_text_part(part: Any) -> bool:

@@ -1,6 +1,6 @@
 """Carry the application's reply to the client, scrubbed."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from cachelint.guard.asgi import Headers, Message, Refusal, Send, header, send_whole
 from cachelint.guard.scrub import EventScrubber, scrub_json, unreadable_reply
@@ -16,11 +16,16 @@ class Reply:
     """An ASGI `send`. `on_output` is called with the status just before the first output is sent."""
 
     def __init__(
-        self, send: Send, extra_headers: Collection[bytes], on_output: Callable[[int], None]
+        self,
+        send: Send,
+        extra_headers: Collection[bytes],
+        on_output: Callable[[int], None],
+        tool_names: Mapping[str, str],
     ) -> None:
         self._send = send
         self._extra_headers = extra_headers
         self._on_output = on_output
+        self._tool_names = tool_names
         self._start: Message = {}
         self._body = bytearray()
         self._events: EventScrubber | None = None
@@ -47,7 +52,7 @@ class Reply:
         if header(start, b"content-encoding") not in (b"", b"identity"):
             raise unreadable_reply()
         if header(start, b"content-type").startswith(b"text/event-stream"):
-            self._events = EventScrubber()
+            self._events = EventScrubber(self._tool_names)
             await self._send({"type": start["type"], "status": start["status"], "headers": self._headers()})
 
     async def _stream(self, chunk: bytes, more: bool) -> None:
@@ -65,7 +70,7 @@ class Reply:
             return
         status, body = self._start["status"], bytes(self._body)
         try:
-            body = scrub_json(body)
+            body = scrub_json(body, self._tool_names)
         except Refusal:
             if body and status < 400:  # An error page has no cache details to remove.
                 raise

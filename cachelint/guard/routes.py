@@ -37,7 +37,8 @@ class Route:
     prompt: str  # The field that holds the conversation or the raw text.
     system: str | None = None  # The field that holds a system prompt, outside the conversation.
     is_chat: bool = True
-    generates: bool = True
+    embeds: bool = False
+    is_anthropic: bool = False
 
 
 _SAMPLING = _plain(
@@ -128,9 +129,9 @@ ROUTES = {
     "/v1/chat/completions": Route(_CHAT, "messages"),
     "/v1/completions": Route(_COMPLETION | _plain("prompt suffix echo"), "prompt", is_chat=False),
     "/v1/responses": Route(_RESPONSES, "input", system="instructions"),
-    "/v1/messages": Route(_MESSAGES, "messages", system="system"),
+    "/v1/messages": Route(_MESSAGES, "messages", system="system", is_anthropic=True),
     "/v1/embeddings": Route(
-        _plain("model input encoding_format dimensions"), "input", is_chat=False, generates=False
+        _plain("model input encoding_format dimensions"), "input", is_chat=False, embeds=True
     ),
 }
 

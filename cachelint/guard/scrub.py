@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from cachelint.guard.asgi import Refusal
@@ -23,14 +24,15 @@ def unreadable_reply() -> Refusal:
     return Refusal(502, "unreadable_reply", "The engine's reply could not be checked for cache details.")
 
 
-def scrub_json(data: bytes) -> bytes:
-    return _dump(_scrub(_load(data)))
+def scrub_json(data: bytes, tool_names: Mapping[str, str]) -> bytes:
+    return _dump(_restore_tool_names(_scrub(_load(data)), tool_names))
 
 
 class EventScrubber:
     """Scrubs server-sent events, holding back nothing but an event that is still incomplete."""
 
-    def __init__(self) -> None:
+    def __init__(self, tool_names: Mapping[str, str]) -> None:
+        self._tool_names = tool_names
         self.has_output = False  # Whether the engine has got as far as generating.
         self._partial_line = b""
         self._ended_in_cr = False
@@ -67,7 +69,7 @@ class EventScrubber:
         if data == b"[DONE]":
             lines.append(b"data: [DONE]")
         elif data:
-            event = _scrub(_load(data))
+            event = _restore_tool_names(_scrub(_load(data)), self._tool_names)
             self.has_output |= not (isinstance(event, dict) and event.get("type") in _OPENING_EVENTS)
             lines.append(b"data: " + _dump(event))
         return b"\n".join(lines) + b"\n\n" if lines else b""
@@ -89,6 +91,21 @@ def _scrub(envelope: Any) -> Any:
             for name in ("cache_read_input_tokens", "cache_creation_input_tokens"):
                 kept["usage"]["input_tokens"] += usage.get(name) or 0
     return kept
+
+
+def _restore_tool_names(reply: Any, names: Mapping[str, str]) -> Any:
+    match reply:
+        case {"content": list(blocks)}:
+            pass
+        case {"content_block": block}:
+            blocks = [block]
+        case _:
+            return reply
+    for block in blocks:
+        match block:
+            case {"type": "tool_use", "name": str(name)}:
+                block["name"] = names.get(name, name)
+    return reply
 
 
 def _load(data: bytes) -> Any:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from cachelint.guard import cache_salt
 
 PREAMBLE = "You are the help desk."
+USER = [{"role": "user", "content": "a"}]
 TOOL = {"type": "function", "function": {"name": "SECRET"}}
 IMAGE = {"type": "image_url", "image_url": {"url": "SECRET"}}
 
@@ -59,7 +60,11 @@ def test_a_caller_cannot_put_another_marker_first(gateway, chat, label):
             {"instructions": PREAMBLE, "input": [{"role": "user", "content": "a"}]},
             {"instructions": PREAMBLE + "\n@", "input": [{"role": "user", "content": "@a"}]},
         ),
-        ("responses", {"input": [{"type": "function_call", "name": "f"}]}, {"instructions": "@"}),
+        (
+            "responses",
+            {"input": [{"type": "function_call"}]},
+            {"input": [{"role": "user", "content": "@"}, {"type": "function_call"}]},
+        ),
         (
             "messages",
             {"system": [{"type": "text", "text": "s"}], "messages": [{"role": "user", "content": "a"}]},
@@ -74,39 +79,85 @@ def test_each_route_is_marked(gateway, label, path, body, expected):
     )
 
 
-@pytest.mark.parametrize(
-    "first", [{"content": [IMAGE]}, {"content": "a", "name": "SECRET"}, {"role": "SECRET"}]
-)
-def test_a_first_message_with_more_than_text_gets_a_marker_before_it(gateway, label, first):
-    forwarded = gateway.forwarded({"messages": [{"role": "user", "content": "a", **first}]})
-    assert forwarded["messages"][0] == {"role": "system", "content": label}
+@pytest.mark.parametrize("first", [{"content": [IMAGE]}, {"content": "a", "name": "SECRET"}])
+def test_a_user_turn_with_more_than_text_gets_a_system_marker_before_it(gateway, label, first):
+    forwarded = gateway.forwarded({"messages": [{"role": "user", **first}]})
+    system, user = texts(forwarded)
+    assert system == label
+    assert user in (label + "a", [{"type": "text", "text": label}, IMAGE])
+
+
+@pytest.mark.parametrize("role", ["assistant", "tool", "SECRET"])
+def test_a_history_cut_short_gets_a_marked_user_turn_before_it(gateway, label, role):
+    first = {"role": role, "content": "<think>hm</think>SECRET"}
+    forwarded = gateway.forwarded({"messages": [first, {"role": "user", "content": "a"}]})
+    assert forwarded["messages"][:2] == [{"role": "user", "content": label}, first]
 
 
 @pytest.mark.parametrize(
     ("path", "body"),
     [
-        ("chat/completions", {"tools": [TOOL]}),
-        ("chat/completions", {"response_format": {"type": "json_schema", "json_schema": {"name": "SECRET"}}}),
-        ("chat/completions", {"reasoning_effort": "high"}),
-        ("chat/completions", {"documents": ["SECRET"]}),
         ("chat/completions", {"messages": [{"role": "system", "content": [IMAGE]}]}),
         ("completions", {"prompt": [1, 2, 3]}),
-        ("completions", {"prompt": "a", "suffix": "SECRET"}),
         ("embeddings", {"input": "SECRET"}),
+        ("messages", {"messages": USER, "documents": ["SECRET"]}),
+        ("messages", {"messages": USER, "output_config": {"effort": "SECRET"}}),
     ],
 )
-def test_what_could_precede_the_marker_is_refused_or_salted(harness, chat, path, body):
-    body = chat("a", system=PREAMBLE) | body
+def test_what_no_marker_can_cover_is_refused_or_salted(harness, path, body):
     options = {"preambles": [PREAMBLE], "extra_fields": ["documents"]}
     reply = harness("marker", **options).post(body, f"/v1/{path}")
     assert (reply.status, reply.json()["error"]["code"]) == (400, "cannot_isolate")
     salted = harness("marker+salt", **options).forwarded(body, f"/v1/{path}")
-    assert salted["cache_salt"] == cache_salt(tenant="acme")
+    assert salted == body | {"cache_salt": cache_salt(tenant="acme")}
 
 
-def test_settings_that_render_nothing_are_accepted(gateway, chat):
-    body = chat("a", tools=[], tool_choice="auto", response_format={"type": "json_object"})
-    assert gateway.post(body).status == 200
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"tools": [TOOL]},
+        {"response_format": {"type": "json_schema", "json_schema": {"name": "SECRET"}}},
+        {"reasoning_effort": "SECRET"},
+        {"house_style": 1},
+    ],
+)
+def test_what_may_precede_the_marker_is_served_with_cache_reads_off(harness, chat, label, fields):
+    body = chat("a", system=PREAMBLE, **fields)
+    options = {"preambles": [PREAMBLE], "extra_fields": ["house_style", "cache_prompt"]}
+    forwarded = harness("marker", **options).forwarded(body | {"cache_prompt": True})
+    assert (forwarded["cache_prompt"], forwarded["cache_salt"]) == (False, cache_salt(tenant="acme"))
+    assert texts(forwarded) == [label + PREAMBLE, label + "a"]
+    assert harness("marker+salt", **options).forwarded(body) == body | {"cache_salt": forwarded["cache_salt"]}
+
+
+def test_settings_with_no_text_of_the_callers_keep_the_cache(gateway, chat):
+    settings = {"tools": [], "tool_choice": "auto", "response_format": {"type": "json_object"}}
+    assert "cache_prompt" not in gateway.forwarded(chat("a", reasoning_effort="high", **settings))
+
+
+def test_on_the_messages_route_the_first_tool_is_renamed_there_and_back(gateway, label):
+    alias = f"t{label[1:17]}_f"
+    call = {"type": "tool_use", "name": "f", "input": {"name": alias}}
+    body = {
+        "messages": [*USER, {"role": "assistant", "content": [call]}],
+        "tools": [{"name": "f", "description": "Finds."}, {"name": "g"}],
+        "tool_choice": {"type": "tool", "name": "f"},
+    }
+    gateway.chunks = [json.dumps({"content": [call | {"name": alias}]}).encode()]
+    assert gateway.post(body, "/v1/messages").json() == {"content": [call]}
+    forwarded = gateway.received[0].body
+    assert forwarded["tools"] == [{"name": alias, "description": label + "Finds."}, {"name": "g"}]
+    assert forwarded["tool_choice"]["name"] == texts(forwarded)[1][0]["name"] == alias
+
+    gateway.streams(b"data: %b\n\n" % json.dumps({"content_block": call | {"name": alias}}).encode())
+    assert json.loads(gateway.post(body, "/v1/messages").content[6:]) == {"content_block": call}
+
+
+def test_on_the_messages_route_a_schema_starts_with_the_marker(gateway, label):
+    config = {"format": {"type": "json_schema", "schema": {"title": "SECRET", "$comment": "chosen"}}}
+    forwarded = gateway.forwarded({"messages": USER, "output_config": config}, "/v1/messages")
+    schema = forwarded["output_config"]["format"]["schema"]
+    assert list(schema.items()) == [("$comment", label[1:33]), ("title", "SECRET")]
 
 
 def in_order(messages):

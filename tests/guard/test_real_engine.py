@@ -17,6 +17,11 @@ from cachelint.probe import Settings, run
 EXAMPLE = Path(__file__).parents[2] / "examples/gateway"
 KEYS = {"acme": "key-of-acme", "globex": "key-of-globex"}
 PREAMBLE = "You are the help desk of a small bank. " * 10
+TOOLS_FIRST = (
+    "{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}"
+    "{% for message in messages %}<{{ message.role }}>{{ message.content }}{% endfor %}"
+    "{% if add_generation_prompt %}<assistant>{% endif %}"
+)
 
 
 @contextmanager
@@ -95,6 +100,46 @@ def test_every_route_shares_the_preamble_alone_and_reports_no_hit(engine, tmp_pa
                 assert not any(word in reply.text for word in ("cache", "timings", "error")), reply.text
             assert computed[1] < 5, path
             assert 200 < computed[2] < 400, path
+
+
+def agent_requests(text):
+    """Requests whose private `text` is in a tool, a schema or a setting, as well as in a message."""
+    user = [{"role": "user", "content": text}]
+    schema = {"type": "object", "description": text}
+    function = {"name": f"f{text[:60]}", "description": text, "parameters": schema}
+    output = {"name": "answer", "schema": schema}
+    chat, responses, messages = "/v1/chat/completions", "/v1/responses", "/v1/messages"
+    return [
+        (chat, {"messages": user, "tools": [{"type": "function", "function": function}]}),
+        (chat, {"messages": user, "response_format": {"type": "json_schema", "json_schema": output}}),
+        (chat, {"messages": user, "reasoning_effort": "low"}),
+        (responses, {"input": text, "tools": [{"type": "function", **function}]}),
+        (responses, {"input": text, "reasoning": {"effort": "low"}}),
+        (messages, {"messages": user, "tools": [{"name": function["name"], "input_schema": schema}]}),
+        (messages, {"messages": user, "thinking": {"type": "enabled", "budget_tokens": 1024}}),
+        (
+            messages,
+            {"messages": user, "output_config": {"format": {"type": "json_schema", "schema": schema}}},
+        ),
+    ]
+
+
+def test_tools_schemas_and_reasoning_are_served_and_share_nothing(llama_server):
+    def reused_by_second_tenant(url, shape):
+        path, body = agent_requests(secrets.token_hex(60))[shape]
+        body |= {"max_output_tokens" if "input" in body else "max_tokens": 1}
+        assert post(url, path, body).status_code == 200
+        before = computed_tokens(engine)
+        usage = post(url, path, body, "globex").raise_for_status().json()["usage"]
+        return (usage.get("prompt_tokens") or usage["input_tokens"]) - (computed_tokens(engine) - before)
+
+    shapes = range(len(agent_requests("")))
+    with llama_server("--metrics", "--chat-template", TOOLS_FIRST) as engine:
+        with example_gateway(engine, GATEWAY_MODE="salt") as url:
+            assert min(reused_by_second_tenant(url, shape) for shape in shapes) > 120
+        with example_gateway(engine) as url:
+            reused = [reused_by_second_tenant(url, shape) for shape in shapes]
+    assert max(reused) < 60, reused  # The template's own opening.
 
 
 def test_llama_cpp_refuses_a_long_prompt_instead_of_cutting_off_the_marker(engine):
