@@ -4,7 +4,7 @@
   entry: cachelint check --force-exclude
   language: python
   # Python files, then `cachelint.families.deployment.names.DEPLOYMENT_FILES`.
-  files: '\.pyw?$|\.(?i:ya?ml|conf|nginx|vhost|acl|redis|sh|bash|zsh|sbatch|slurm|service|dockerfile)(\.(template|tmpl|tpl|j2|jinja2?|in))?$|(^|/)(Dockerfile|Containerfile|Procfile)([._-][^/]*)?$|(^|/)sites-(available|enabled)/[^/]+$|(^|/)[^/]*nginx[^/]*(/[^/]+)*\.(template|tmpl|tpl|j2|inc)$'
+  files: '\.pyw?$|\.(?i:ya?ml|conf|nginx|vhost|acl|redis|sh|bash|zsh|sbatch|slurm|service|dockerfile)(\.(template|tmpl|tpl|j2|jinja2?|in))?$|(^|/)(Dockerfile|Containerfile|Procfile)([._-][^/]*)?$|(^|/)sites-(available|enabled)/[^/]+$|(^|/)[^/]*nginx[^/]*(/[^/]+)*\.(template|tmpl|tpl|j2|inc)$|(^|/)\.env([._-][^/]*)?$|\.env(\.(example|sample|template))?$'
   # Each run reads the whole project and starts its own workers.
   require_serial: true
 - id: cachelint-fix

@@ -46,6 +46,7 @@ def discover(
     for path in overlays or ():
         if not any(path.startswith(f"{nested}/") for nested in walk.nested_roots):
             walk.add_unsaved(path)
+    walk.add_included(overlays or {})
     for path in named:
         walk.add_named(path)
     return Project(

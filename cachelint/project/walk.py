@@ -1,12 +1,14 @@
 """Finding a project's files. Runs on every warm run, so it uses strings and os.scandir throughout."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from cachelint.families.deployment.names import is_deployment_file
+from cachelint.families.deployment.nginx_includes import included_files
 from cachelint.findings import FileError
 from cachelint.project.config import OWN_FILE, PYPROJECT, Config
-from cachelint.project.documents import read_bytes
+from cachelint.project.documents import decode, read_bytes
 from cachelint.project.excludes import Excludes, is_environment
 from cachelint.project.roots import is_root
 
@@ -29,6 +31,7 @@ class Walk:
         self._excludes = Excludes.at_root(root, config)
         self._folders: dict[str, tuple[Excludes, bool]] = {}
         self._links: dict[str, str] = {}
+        self._others: dict[str, Excludes] = {}
 
     def add_root(self) -> None:
         self._scan([("", self._excludes)])
@@ -36,6 +39,21 @@ class Walk:
             for files in (self.python, self.deployment):
                 if target in files:
                     files.discard(link)
+
+    def add_included(self, overlays: Mapping[str, bytes]) -> None:
+        """Adds the files that an nginx configuration includes, whatever their names."""
+
+        def read(path: str) -> str:
+            try:
+                return decode(
+                    overlays[path] if path in overlays else read_bytes(self._root + path), "replace"
+                )
+            except OSError:
+                return ""  # The analysis reports it.
+
+        for path in included_files(self.deployment, self._others, read):
+            if not self._others[path].skips(path, path.rpartition("/")[2], False, ""):
+                self.deployment.add(path)
 
     def add_named(self, path: str) -> None:
         """Adds a file or folder whatever excludes it."""
@@ -49,7 +67,7 @@ class Walk:
             files.add(path)
         elif self._has_python_shebang(path):
             self.python.add(path)
-        else:
+        elif path not in self.deployment:
             self.passed_over.add(FileError(path, "not a Python or deployment file"))
 
     def add_unsaved(self, path: str) -> None:
@@ -111,7 +129,9 @@ class Walk:
 
     def _add_file(self, path: str, name: str, excludes: Excludes) -> None:
         files = self._files_for(path, name, excludes.in_migrations)
-        if files is not None and not excludes.skips(path, name, False, ""):
+        if files is None:
+            self._others[path] = excludes
+        elif not excludes.skips(path, name, False, ""):
             files.add(path)
 
     def _files_for(self, path: str, name: str, in_migrations: bool) -> set[str] | None:

@@ -1,9 +1,9 @@
 import pytest
 
 from cachelint.checks.deployment import check
-from cachelint.families.deployment.engines import launch_from_argv, launch_from_keywords
+from cachelint.families.deployment.engines import find_invocation, launch_from_keywords, launch_from_options
 from cachelint.families.deployment.facts import DeploymentFacts, Route
-from cachelint.families.deployment.redis_acl import redis_user
+from cachelint.families.deployment.redis_acl import Grant, users
 from cachelint.families.deployment.words import Word
 from cachelint.findings import Span
 
@@ -117,12 +117,15 @@ def test_facts_built_from_python_are_judged_alike():
     config = Word('KVTransferConfig(kv_connector="ExampleConnector")', HERE._replace(line=9))
     name, *rules = words("tenant-${id}", "on", "~tenant:${id}*")
     facts = DeploymentFacts(
-        launches=(launch_from_argv(argv), launch_from_keywords("vLLM", HERE, {"kv_transfer_config": config})),
-        redis_users=(redis_user(name, rules),),
+        launches=(
+            launch_from_options(*find_invocation(argv)),
+            launch_from_keywords("vLLM", HERE, {"kv_transfer_config": config}),
+        ),
+        redis_users=tuple(users([Grant(name, rules, "command")])),
     )
     found = [(finding.code, finding.span.line) for finding in check(facts, strict=False)]
     assert found == [("CL501", 3), ("CL405", 5), ("CL405", 9)]
-    assert launch_from_argv(words("pip", "install", "vllm")) is None
+    assert find_invocation(words("pip", "install", "vllm")) is None
 
 
 @pytest.mark.parametrize(
@@ -142,3 +145,13 @@ def test_shell_forms(text, facts_of):
     facts = facts_of({"run.sh": text})
     assert [launch.exposure.value for launch in facts.launches] == ["it listens on 0.0.0.0"]
     assert facts.errors == ()
+
+
+def test_env_files_give_hosts_without_passwords(facts_of):
+    text = "# é\nHOST=vllm\nexport LLM_URL='http://me:s3cret@Engine:8000/v1' # a\nB=http://${HOST}/v1\nKEY=s3cret\n?"
+    facts = facts_of({".env.example": text})
+    assert [(*each[:3], each.span.line) for each in facts.endpoints] == [
+        ("LLM_URL", "engine", 8000, 3),
+        ("B", "vllm", None, 4),
+    ]
+    assert "s3cret" not in repr(facts)

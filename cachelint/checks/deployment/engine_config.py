@@ -8,9 +8,11 @@ from cachelint.findings import Confidence, Finding, Related, Span
 
 _WEAK_HASHES = ("builtin", "xxhash", "xxhash_cbor")
 _SALT_BLIND_CONNECTORS = re.compile(
-    r"ExampleConnector|SharedStorageConnector|LMCacheConnectorV1(?:Dynamic)?|HF3FSKVConnector"
+    r"ExampleConnector|SharedStorageConnector|LMCacheConnector(?:V1(?:Dynamic)?)?|HF3FSKVConnector"
 )
 _FIRST_SALTED = {"vLLM": (0, 9, 0), "SGLang": (0, 5, 11)}
+_FULLY_SALTED = {"vLLM": "0.10.0", "SGLang": "0.5.11"}
+_LAST_IN_PROCESS_LMCACHE = (0, 22)
 _OFF_SWITCHES = {
     "vLLM": "`--no-enable-prefix-caching`",
     "SGLang": "`--disable-radix-cache`",
@@ -44,7 +46,11 @@ def _caches_prefixes(launch: EngineLaunch) -> bool:
 
 def _salt_blind_storage(launch: EngineLaunch) -> Iterator[Finding]:
     version = _version(launch)
-    for name, span in launch.connectors:
+    connectors = launch.connectors
+    if launch.offloading and launch.offloading.value == "lmcache":
+        if version and version[:2] <= _LAST_IN_PROCESS_LMCACHE:
+            connectors = (Setting("LMCacheConnectorV1", launch.offloading.span),)
+    for name, span in connectors:
         if _SALT_BLIND_CONNECTORS.fullmatch(name):
             message = f"`{name}` keys KV blocks by tokens alone, so tenants share them whatever their salts"
             advice = (
@@ -64,7 +70,7 @@ def _weak_hash(launch: EngineLaunch, strict: bool) -> Iterator[Finding]:
         name, span = launch.hash_algorithm
         if name in _WEAK_HASHES:
             yield _finding(launch, span, f"prefix blocks are hashed with `{name}`, {risk}", advice)
-    elif strict and launch.engine == "vLLM" and version and (0, 9) <= version <= (0, 10, 0):
+    elif strict and launch.engine == "vLLM" and version and (0, 9) <= version <= (0, 10, 1):
         yield _finding(launch, launch.span, f"this vLLM release hashes blocks with `builtin`, {risk}", advice)
 
 
@@ -73,10 +79,13 @@ def _old_version(launch: EngineLaunch, strict: bool) -> Iterator[Finding]:
     if not (launch.version and version and first):
         return
     release = f"{launch.engine} {launch.version.value}"
+    advice = f"Upgrade to {_FULLY_SALTED[launch.engine]} or later, or pass {_OFF_SWITCHES[launch.engine]}."
     if version < first:
         message = f"{release} ignores `cache_salt`, so all tenants share its prefix cache"
-        advice = f"Upgrade to {'.'.join(map(str, first))} or later, or pass {_OFF_SWITCHES[launch.engine]}."
         yield _finding(launch, launch.version.span, message, advice)
+    elif launch.engine == "vLLM" and version < (0, 10):
+        message = f"{release} reads `cache_salt` on chat requests only, so completions share its prefix cache"
+        yield _finding(launch, launch.version.span, message, advice, "medium")
     elif launch.engine == "vLLM" and version < (0, 30) and (launch.calls_tools or strict):
         message = (
             f"{release} drops `cache_salt` when a Responses request continues after a built-in tool call"

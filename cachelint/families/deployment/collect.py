@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
-from cachelint.families.deployment import dockerfile, redis_acl, relevance, units
+from cachelint.families.deployment import dockerfile, environment, names, redis_acl, relevance, units
 from cachelint.families.deployment.engines import Surroundings
-from cachelint.families.deployment.facts import DeploymentFacts
+from cachelint.families.deployment.facts import DeploymentFacts, LlmProxy
 from cachelint.families.deployment.files import Files
 from cachelint.families.deployment.processes import Processes
 from cachelint.families.deployment.templates import without_actions
@@ -19,18 +19,21 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
     files = Files(paths, read)
     relevant = sorted(relevance.relevant_files(files.texts))
     processes = Processes(files, relevant)
-    embedded: list[Word] = []
+    embedded: dict[str, Word] = {}
+    proxies: list[LlmProxy] = []
     # Outermost first: compose builds a Dockerfile, which runs a script.
-    if any(map(relevance.is_yaml, relevant)):
+    if any(map(names.is_yaml, relevant)):
         from cachelint.families.deployment.yaml_files import read_yaml_files
 
-        embedded += read_yaml_files(files, relevant, processes)
-    for path in sorted(relevant, key=lambda path: (relevance.is_shell_script(path), path)):
-        if path not in processes.followed and not relevance.is_yaml(path):
+        embedded, proxies = read_yaml_files(files, relevant, processes)
+    for path in sorted(relevant, key=lambda path: (names.is_shell_script(path), path)):
+        if path not in processes.followed and not (names.is_yaml(path) or names.is_env_file(path)):
             with files.reading(path, relevance.plainly_launches(files.texts[path])):
                 _read_file(files, path, processes)
-    embedded += processes.written
-    grants = [*processes.grants, *(grant for text in embedded for grant in redis_acl.grants_in_text(text))]
+    embedded |= {f"{text.span.path}/{number}": text for number, text in enumerate(processes.written)}
+    grants = [*processes.grants, *(g for text in embedded.values() for g in redis_acl.grants_in_text(text))]
+    for path in filter(names.is_env_file, files.texts):
+        processes.endpoints += environment.endpoints(files.variables(path))
 
     facts = DeploymentFacts()
     if any(relevance.mentions_nginx_cache(files.texts[path]) for path in relevant):
@@ -39,6 +42,8 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
         facts = read_nginx(files, embedded)
     return DeploymentFacts(
         launches=tuple(dict.fromkeys(processes.launches)),
+        endpoints=tuple(dict.fromkeys(processes.endpoints)),
+        proxies=tuple(proxies),
         redis_users=tuple(redis_acl.users(sorted(grants, key=lambda grant: grant.name.span))),
         locations=facts.locations,
         status_headers=facts.status_headers,
@@ -47,11 +52,11 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
 
 
 def _read_file(files: Files, path: str, processes: Processes) -> None:
-    name = relevance.without_template_suffix(base_name(path))
+    name = names.without_template_suffix(base_name(path))
     source = without_actions(files.source(path))
-    if relevance.is_dockerfile(path):
+    if names.is_dockerfile(path):
         processes.container(dockerfile.final_stage(source))
-    elif relevance.is_shell_script(path):
+    elif names.is_shell_script(path):
         processes.script_file(path, _surroundings(files, path))
     elif name.startswith("Procfile"):
         processes.commands(units.procfile_commands(source), Surroundings())
@@ -66,5 +71,5 @@ def _read_file(files: Files, path: str, processes: Processes) -> None:
 def _surroundings(files: Files, path: str) -> Surroundings:
     """For a file that no container was seen to run, but which may be meant for one."""
     name = base_name(path)
-    copied = any(name in text for other, text in files.texts.items() if relevance.is_dockerfile(other))
+    copied = any(name in text for other, text in files.texts.items() if names.is_dockerfile(other))
     return Surroundings(own_network=copied or bool(_CONTAINER_SCRIPT.search(path)))

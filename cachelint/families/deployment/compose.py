@@ -1,7 +1,7 @@
 """The services of a compose file."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from cachelint.families.deployment import shell
 from cachelint.families.deployment.containers import Container, assignment, published
@@ -20,7 +20,8 @@ from cachelint.families.deployment.yaml_tree import (
 )
 
 
-def services(path: str, document: Node) -> Iterator[Container]:
+def services(path: str, document: Node, variables: Mapping[str, Word]) -> Iterator[Container]:
+    """`variables` are those of the `.env` file beside it."""
     for name, own in table_at(document, "services").items():
         extended = "" if at(own, "extends", "file") else text_at(own, "extends", "service")
         service = table_at(document, "services", extended or text_at(own, "extends")) | table_at(own)
@@ -33,31 +34,33 @@ def services(path: str, document: Node) -> Iterator[Container]:
         around = Surroundings(
             hosts=tuple(dict.fromkeys(filter(None, hosts))),
             own_network=text_at(service, "network_mode") != "host",
-            openings=tuple(opening for port in items_at(service, "ports") for opening in _openings(port)),
-            environment={key: interpolate(value, {}) for key, value in environment.items()},
+            openings=tuple(
+                opening for port in items_at(service, "ports") for opening in _openings(port, variables)
+            ),
+            environment={key: interpolate(value, variables) for key, value in environment.items()},
         )
         image = word_at(service, "image")
         yield Container(
-            image=image and interpolate(image, {}),
-            entrypoint=_argv(at(service, "entrypoint")),
-            command=_argv(at(service, "command")),
+            image=image and interpolate(image, variables),
+            entrypoint=_argv(at(service, "entrypoint"), variables),
+            command=_argv(at(service, "command"), variables),
             around=around,
             dockerfile=_dockerfile(path, at(service, "build")),
         )
 
 
-def _argv(node: Node) -> list[Word] | None:
+def _argv(node: Node, variables: Mapping[str, Word]) -> list[Word] | None:
     if isinstance(node, Word):
-        return shell.split(interpolate(node, {}))
-    return None if node is None else [interpolate(word, {}) for word in words_at(node)]
+        return shell.split(interpolate(node, variables))
+    return None if node is None else [interpolate(word, variables) for word in words_at(node)]
 
 
-def _openings(port: Node) -> tuple[Opening, ...]:
+def _openings(port: Node, variables: Mapping[str, Word]) -> tuple[Opening, ...]:
     if isinstance(port, Word):
-        return published(interpolate(port, {}))
+        return published(interpolate(port, variables))
     if target := word_at(port, "target"):
         span = (word_at(port, "published") or target).span
-        return published(interpolate(Word(f"{text_at(port, 'host_ip')}::{target.text}", span), {}))
+        return published(interpolate(Word(f"{text_at(port, 'host_ip')}::{target.text}", span), variables))
     return ()
 
 

@@ -43,8 +43,9 @@ class Invocation(NamedTuple):
 
 
 _PROGRAMS: dict[Engine, str] = {
-    "vLLM": r"vllm(?:[@=]\S+)? serve|vllm\.entrypoints\.\S*api_server|vllm\.entrypoints\.cli\.main serve",
-    "SGLang": r"sglang\.launch_server|sglang serve",
+    "vLLM": r"(?:vllm(?:[@=]\S+)?|vllm\.entrypoints\.cli\.main) serve"
+    r"|vllm\.entrypoints\.\S*(?:api_server(?:\.entry)?|grpc_server)",
+    "SGLang": r"sglang(?:_router)?\.launch_server|sglang serve",
     "llama.cpp": r"llama-server(?:\.exe)?",
     "Ollama": r"ollama serve",
     "TGI": r"text-generation-launcher",
@@ -61,7 +62,8 @@ _IMAGES: dict[Engine, str] = {
 _MAKERS_TAG = re.compile(r"(?:^|/)(?:vllm/vllm-[\w-]+|lmsysorg/sglang):v?(\d+\.\d+\.\d+)")
 _PIN = re.compile(r"(vllm|sglang)(?:\[.*\])?(?:==|@)(\d+\.\d+\.\d+)")
 _VLLM_ONLY = re.compile(
-    r"--(?:prefix.caching.hash.algo|kv.transfer.config|enable.prompt.tokens.details|enable.prefix.caching)"
+    r"--(?:prefix.caching.hash.algo|kv.transfer.config|enable.prompt.tokens.details"
+    r"|(?:en|dis)able.prefix.caching|kv.offloading.backend)"
 )
 _LAUNCHERS = re.compile(
     r"python[\d.]*|exec|env|sudo|nohup|setsid|nice|timeout|stdbuf|numactl|taskset|srun|mpirun|torchrun|command"
@@ -76,6 +78,7 @@ _DEFAULT_PORTS: dict[Engine, int] = {
     "TGI": 80,
     "TensorRT-LLM": 8000,
 }
+_GRPC_PORT = "50051"
 _ENVIRONMENT: dict[Engine, dict[str, str]] = {
     "vLLM": {"VLLM_API_KEY": "api-key"},
     "llama.cpp": {"LLAMA_ARG_HOST": "host", "LLAMA_ARG_PORT": "port", "LLAMA_API_KEY": "api-key"},
@@ -85,14 +88,9 @@ _CACHE_SWITCHES = {
     "enable-prefix-caching": True,
     "enable-block-reuse": True,
     "no-enable-prefix-caching": False,
+    "disable-prefix-caching": False,
     "disable-radix-cache": False,
 }
-
-
-def launch_from_argv(argv: Sequence[Word], around: Surroundings | None = None) -> EngineLaunch | None:
-    """None unless the arguments start an engine. Write what is unknown as `${name}`."""
-    found = find_invocation(argv)
-    return launch_from_options(*found, around) if found else None
 
 
 def launch_from_keywords(engine: Engine, span: Span, keywords: Mapping[str, Word]) -> EngineLaunch:
@@ -111,6 +109,8 @@ def find_invocation(argv: Sequence[Word]) -> Invocation | None:
                 if re.fullmatch(program, " ".join(names[index:end])):
                     options = parse_options(argv[end:])
                     span = through(argv[index].span, argv[end - 1].span)
+                    if names[index].endswith("grpc_server"):
+                        options.setdefault("port", Option(span, (Word(_GRPC_PORT, span),)))
                     return None if options.keys() & {"help", "version"} else Invocation(engine, span, options)
     return None
 
@@ -185,6 +185,7 @@ def launch_from_options(
         prefix_caching=switches[-1] if switches else None,
         hash_algorithm=_value(options, "prefix-caching-hash-algo"),
         connectors=_connectors(options),
+        offloading=_value(options, "kv-offloading-backend") if "kv-offloading-size" in options else None,
         reports_hits=reports.span if reports and _is_on(reports) else None,
         calls_tools="tool-server" in options,
         api_keys=_key_names(engine, options),

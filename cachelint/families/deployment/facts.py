@@ -26,6 +26,8 @@ class EngineLaunch:
     hash_algorithm: Setting | None = None
     connectors: tuple[Setting, ...] = ()
     """vLLM's KV connectors, or SGLang's storage back end."""
+    offloading: Setting | None = None
+    """vLLM's offloading back end, which stands for a connector that depends on the release."""
     reports_hits: Span | None = None
     calls_tools: bool = False
     api_keys: tuple[str, ...] = ()
@@ -37,18 +39,62 @@ class EngineLaunch:
     """It runs outside a container, and no option narrows an engine that binds every interface."""
 
 
+class Endpoint(NamedTuple):
+    """A URL, without its path or password."""
+
+    setting: str
+    """The environment variable that holds it."""
+    host: str
+    port: int | None
+    span: Span
+
+
+class ProxyModel(NamedTuple):
+    name: str
+    """What clients ask for. It may hold `*`."""
+    span: Span
+    provider: str
+    endpoint: Endpoint | None
+    setting: str
+    """The environment variable that holds its address, where the file does not."""
+
+
+@dataclass(frozen=True)
+class LlmProxy:
+    """A LiteLLM proxy."""
+
+    models: tuple[ProxyModel, ...]
+    cache: Span | None
+    """Where its cache of replies is turned on."""
+    is_semantic: bool
+    is_opt_in: bool
+
+
+@dataclass(frozen=True)
+class Permissions:
+    """A Redis user's own rules, or one of its selectors. Each is enough to allow a command."""
+
+    patterns: tuple[Setting, ...] = ()
+    """Key globs. Unknown parts read `${name}`."""
+    commands: tuple[str, ...] = ()
+    """Command rules in order and in lower case, such as `-@all` and `+get`."""
+    databases: tuple[str, ...] | None = None
+    """From Valkey's `db=`. None allows them all."""
+
+
+AclSource = Literal["line", "command", "access string"]
+
+
 @dataclass(frozen=True)
 class RedisUser:
     name: str
     span: Span
-    enabled: bool
-    needs_password: bool
-    patterns: tuple[Setting, ...]
-    """Key globs in force, those of selectors included. Unknown parts read `${name}`."""
-    commands: tuple[str, ...]
-    """Command rules in order and in lower case, such as `-@all` and `+get`."""
-    complete: bool = False
-    """Defined whole by a `user` line; `ACL SETUSER` may be adding to rules that we cannot see."""
+    source: AclSource
+    """A command, `ACL SETUSER`, may be adding to rules that we cannot see. The others are whole."""
+    enabled: bool = False
+    needs_password: bool = True
+    permissions: Permissions = Permissions()
+    selectors: tuple[Permissions, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +106,8 @@ class ProxyCache:
     span: Span
     key: Span | None
     key_inputs: frozenset[str]
+    key_space: str | None
+    """Equal for caches in which one URL is one entry, whatever the host. None if the key holds more."""
     no_cache_inputs: frozenset[str]
     bypass: Span | None
     bypass_inputs: frozenset[str]
@@ -75,19 +123,26 @@ class ForwardedHeader(NamedTuple):
 
 @dataclass(frozen=True)
 class NginxLocation:
+    """One that hands requests on, as by `try_files`, appears again with each location that takes them."""
+
     modifier: str
     path: str
+    handler: str
+    """The path or name of the location that answers."""
     span: Span
     server: Span
     """The same for the locations that compete for a request."""
+    server_names: tuple[Setting, ...]
+    upstream: str
     upstream_path: str | None
     """What `proxy_pass` puts in place of `path`."""
     cache: ProxyCache | None
     guard: Setting | None
     """The directive by which nginx itself authenticates the caller."""
+    checks_passwords: bool
+    """`auth_basic` vouches for `$remote_user`."""
     answers_auth_requests: bool
     forwarded: tuple[ForwardedHeader, ...]
-    wildcard_host: Setting | None
     public_header: Span | None
 
 
@@ -105,6 +160,8 @@ class Route(NamedTuple):
 @dataclass(frozen=True)
 class DeploymentFacts:
     launches: tuple[EngineLaunch, ...] = ()
+    endpoints: tuple[Endpoint, ...] = ()
+    proxies: tuple[LlmProxy, ...] = ()
     redis_users: tuple[RedisUser, ...] = ()
     locations: tuple[NginxLocation, ...] = ()
     status_headers: tuple[Setting, ...] = ()

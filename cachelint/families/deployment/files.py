@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from cachelint.families.deployment import environment
 from cachelint.families.deployment.words import Unreadable, Word, base_name
 from cachelint.findings import FileError
 from cachelint.project.documents import decode
@@ -24,6 +25,10 @@ class Files:
 
     def source(self, path: str) -> Word:
         return Word.of_file(path, self.texts[path])
+
+    def variables(self, path: str) -> dict[str, Word]:
+        """Of a `.env` file, which need not exist."""
+        return environment.variables(self.source(path)) if path in self.texts else {}
 
     def named_by(self, reference: Word) -> str | None:
         """The nearest file of that name, since a container sees it under another folder."""

@@ -1,15 +1,13 @@
 """nginx configuration as a tree of located directives, with the project's own includes in place."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from crossplane.errors import NgxParserBaseException
 from crossplane.lexer import _lex_file_object  # The public `lex` only takes a file name.
 
-from cachelint.families.deployment.relevance import without_template_suffix
+from cachelint.families.deployment.nginx_includes import IncludePaths
 from cachelint.families.deployment.templates import without_actions
 from cachelint.families.deployment.words import Unreadable, Word, through
 from cachelint.findings import Span
@@ -86,32 +84,10 @@ def _tokens(source: Word) -> Iterator[tuple[Word, bool]]:
 
 
 class Includes:
-    """Paths in a configuration are the server's, so they are matched to the project's by their ends."""
-
     def __init__(self, trees: Mapping[str, Block]) -> None:
         self._trees = trees
-        self._installed_as = {
-            path: re.sub(r"(^|/)templates/", r"\1conf.d/", without_template_suffix(path)) for path in trees
-        }
+        self._paths = IncludePaths(trees)
         self._remaining = 0
-
-    def targets(self, include: Directive) -> list[str]:
-        here = include.span.path
-        parts = "".join(include.arguments).replace("sites-enabled", "sites-*").split("/")
-        folders = here.split("/")[:-1]
-        # A bare `*.conf` would match unrelated neighbours.
-        for skipped in range(len(parts) - ("*" in parts[-1] and len(parts) > 1)):
-            for depth in range(len(folders), max(len(folders) - 3, -1), -1):
-                pattern = posixpath.normpath("/".join([*folders[:depth], *parts[skipped:]]))
-                found = [
-                    path
-                    for path, installed in self._installed_as.items()
-                    if path != here and path.count("/") == pattern.count("/")
-                    if fnmatchcase(path, pattern) or fnmatchcase(installed, pattern)
-                ]
-                if found:
-                    return found
-        return []
 
     def expand(self, root: Block, included: set[str]) -> Block:
         """Adds the files that it brings in to `included`."""
@@ -125,10 +101,12 @@ class Includes:
                 raise Unreadable("its includes expand too far")
             if directive.name == "include":
                 self._remaining -= 20
-                for path in self.targets(directive):
+                for path in self._paths.targets(directive.span.path, "".join(directive.arguments)):
                     if path not in chain:
                         included.add(path)
-                        yield from self._expand(self._trees[path], (*chain, directive.span.path), included)
+                        yield from self._expand(
+                            self._trees[path], (*chain, directive.span.path, path), included
+                        )
             elif directive.block:
                 yield directive._replace(block=tuple(self._expand(directive.block, chain, included)))
             else:

@@ -7,9 +7,11 @@ from dataclasses import replace
 from cachelint.families.deployment import dockerfile, engines, redis_acl, shell
 from cachelint.families.deployment.containers import Container, assignment, docker_run
 from cachelint.families.deployment.engines import Invocation, Option, Surroundings
-from cachelint.families.deployment.facts import EngineLaunch
+from cachelint.families.deployment.environment import endpoints
+from cachelint.families.deployment.facts import Endpoint, EngineLaunch
 from cachelint.families.deployment.files import Files
-from cachelint.families.deployment.relevance import is_shell_script, plainly_launches
+from cachelint.families.deployment.names import is_shell_script
+from cachelint.families.deployment.relevance import plainly_launches
 from cachelint.families.deployment.templates import interpolate, without_actions
 from cachelint.families.deployment.words import Unreadable, Word, base_name
 
@@ -24,6 +26,7 @@ _MOST_COMMANDS = 200_000
 class Processes:
     def __init__(self, files: Files, relevant: Iterable[str] = ()) -> None:
         self.launches: list[EngineLaunch] = []
+        self.endpoints: list[Endpoint] = []
         self.grants: list[redis_acl.Grant] = []
         self.written: list[Word] = []
         """Here-documents, which may be configuration files."""
@@ -39,6 +42,7 @@ class Processes:
             container = self._built(container, container.dockerfile)
         image, around = container.image, container.around
         around = replace(around, versions={**engines.image_versions(image), **around.versions})
+        self.endpoints += endpoints(around.environment)
         argv = [*(container.entrypoint or ()), *(container.command or ())]
         before = len(self.launches)
         self._command(argv, around)

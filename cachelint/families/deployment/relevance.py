@@ -1,40 +1,29 @@
-"""Cheap tests on names and text, so that unrelated files are never parsed."""
+"""Cheap tests on text, so that unrelated files are never parsed."""
 
 import re
 from collections.abc import Mapping
 
+from cachelint.families.deployment.names import is_dockerfile, is_shell_script
 from cachelint.families.deployment.words import base_name
 
-_TEMPLATE_SUFFIX = re.compile(r"\.(?:template|tmpl|tpl|j2|jinja2?|in)$")
 _ENGINE_WORDS = (
     *("vllm", "sglang", "llama-server", "llama.cpp", "llama-cpp", "ollama", "text-generation-", "trtllm"),
-    *("prefix-caching", "prefix_caching", "kv-transfer-config", "prompt-tokens-details"),
+    *(
+        "prefix-caching",
+        "prefix_caching",
+        "kv-transfer-config",
+        "prompt-tokens-details",
+        "kv-offloading",
+        "litellm",
+    ),
 )
 _NGINX_WORDS = ("proxy_cache", "uwsgi_cache", "cgi_cache", "_cache_status", "srcache_")
-_ACL = re.compile(r"setuser|user\b.{1,400}(?:~|allkeys)|--user\b")
+_ACL = re.compile(r"setuser|access-?string|user\b.{1,400}(?:~|allkeys)|--user\b")
 _LAUNCH = re.compile(
     r"(?im)^[^#\n]*?(?:vllm\W{1,6}serve|vllm\.entrypoints|sglang\.launch_server|llama-server|ollama\W{1,6}serve"
     r"|image:.{0,200}(?:vllm|sglang|llama\.cpp|ollama|text-generation-inference)|vllm/vllm-|acl\W{1,6}setuser"
     r"|^\s*user \S+ .{0,400}~|^\s*proxy_cache )"
 )
-
-
-def without_template_suffix(path: str) -> str:
-    return _TEMPLATE_SUFFIX.sub("", path)
-
-
-def is_yaml(path: str) -> bool:
-    return without_template_suffix(path.lower()).endswith((".yml", ".yaml"))
-
-
-def is_shell_script(path: str) -> bool:
-    return without_template_suffix(path.lower()).endswith((".sh", ".bash", ".zsh", ".sbatch", ".slurm"))
-
-
-def is_dockerfile(path: str) -> bool:
-    name = base_name(path).lower()
-    named = "dockerfile" in name or name.startswith("containerfile")
-    return named and not (is_yaml(path) or is_shell_script(path) or name.endswith((".md", ".dockerignore")))
 
 
 def mentions_nginx_cache(text: str) -> bool:

@@ -56,6 +56,10 @@ def text_at(node: Node, *keys: str) -> str:
     return found.text if found else ""
 
 
+def is_true(node: Node) -> bool:
+    return text_at(node).lower() in ("true", "yes", "on")
+
+
 def items_at(node: Node, *keys: str) -> list[Node]:
     found = at(node, *keys)
     return found if isinstance(found, list) else []

@@ -5,20 +5,48 @@ from collections.abc import Iterator, Sequence
 from cachelint.families.context import Context
 from cachelint.families.engines.arguments import argument_of, flattened, members_of
 from cachelint.families.engines.facts import Argument, CommandLine
-from cachelint.flow.values import Call
+from cachelint.flow.values import Call, Value
 
-_PARAMETERS = "username enabled nopass passwords hashed_passwords categories commands keys channels selectors"
+_PARAMETERS = (
+    "username enabled nopass passwords hashed_passwords categories commands keys channels selectors "
+    "reset reset_keys"
+)
 _POSITIONS = {name: position for position, name in enumerate(_PARAMETERS.split())}
+_AWS_OPTIONS = {
+    "--user-name": ("UserName", "user_name", "UserId", "user_id"),
+    "--access-string": ("AccessString", "access_string"),
+    "--append-access-string": ("AppendAccessString",),
+}
 
 
 def extract(context: Context) -> Iterator[CommandLine]:
     for event in context.events:
-        if isinstance(event, Call) and event.name in ("acl_setuser", "execute_command") and event.arguments:
-            arguments = (_from_keywords if event.name == "acl_setuser" else _from_command)(context, event)
-            if [argument.text.lower() for argument in arguments[:2]] == ["acl", "setuser"]:
-                provisional = any("${" in argument.text for argument in arguments)
-                chain = context.chain(event, provisional)
-                yield CommandLine(chain, event.frame.symbol, without_passwords(arguments))
+        if isinstance(event, Call) and (arguments := _command(context, event)):
+            provisional = any("${" in argument.text for argument in arguments)
+            chain = context.chain(event, provisional)
+            yield CommandLine(chain, event.frame.symbol, without_passwords(arguments))
+
+
+def _command(context: Context, call: Call) -> list[Argument]:
+    if call.name == "acl_setuser":
+        return _from_keywords(context, call)
+    if call.name == "execute_command":
+        arguments = _from_command(context, call)
+        return arguments if [each.text.lower() for each in arguments[:2]] == ["acl", "setuser"] else []
+    if call.name in ("create_user", "modify_user", "CfnUser", "User"):
+        return _from_access_string(context, call)
+    return []
+
+
+def _from_access_string(context: Context, call: Call) -> list[Argument]:
+    """boto3, the CDK and Pulumi, as the `aws` command that does the same."""
+    here = context.span(call)
+    found = [Argument("create-user", here)]
+    for option, keywords in _AWS_OPTIONS.items():
+        given = (context.evaluator.argument(call, keyword) for keyword in keywords)
+        if value := next(filter(None, given), None):
+            found += [Argument(option, here), argument_of(context, value)]
+    return found if any(each.text.endswith("-access-string") for each in found) else []
 
 
 def without_passwords(arguments: Sequence[Argument]) -> tuple[Argument, ...]:
@@ -40,18 +68,22 @@ def _from_keywords(context: Context, call: Call) -> list[Argument]:
     for name, rule in (("reset", "reset"), ("reset_keys", "resetkeys"), ("nopass", "nopass")):
         if evaluator.constant(evaluator.argument(call, name, _POSITIONS.get(name))):
             found.append(Argument(rule, here))
-    found.append(Argument("off" if evaluator.constant(given["enabled"]) is False else "on", here))
+    is_enabled = given["enabled"] is not None and evaluator.constant(given["enabled"], True)
+    found.append(Argument("on" if is_enabled else "off", here))
     for member in members_of(context, given["categories"]):
         text = argument_of(context, member).text
         found.append(
             Argument(text if text[1:2] == "@" or text[:1] == "$" else f"{text[:1]}@{text[1:]}", here)
         )
     found += [argument_of(context, member) for member in members_of(context, given["commands"])]
-    patterns = members_of(context, given["keys"])
+    found += [_pattern(context, key) for key in members_of(context, given["keys"])]
     for selector in members_of(context, given["selectors"]):
         *commands, pattern = members_of(context, selector) or [selector]
-        found += [argument_of(context, command) for command in commands]
-        patterns.append(pattern)
-    for key in (argument_of(context, value) for value in patterns):
-        found.append(key if key.text[:1] in ("%", "~") else Argument(f"~{key.text}", key.span))
+        rules = [*(argument_of(context, command) for command in commands), _pattern(context, pattern)]
+        found.append(Argument(f"({' '.join(rule.text for rule in rules)})", rules[-1].span))
     return found
+
+
+def _pattern(context: Context, value: Value) -> Argument:
+    key = argument_of(context, value)
+    return key if key.text[:1] in ("%", "~") else Argument(f"~{key.text}", key.span)

@@ -7,7 +7,17 @@ from cachelint.families.engines.models import ClientModel
 from cachelint.models import Models
 from cachelint.program.triggers import Trigger
 
-_WORDS = ("cache_salt", "extra_key", "setuser", "completions.create", "cacheguard", "-caching", "--host")
+_WORDS = (
+    "cache_salt",
+    "extra_key",
+    "setuser",
+    "completions.create",
+    "cacheguard",
+    "-caching",
+    "--host",
+    "accessstring",
+    "access_string",
+)
 _DEFAULT_ADDRESS = re.compile(r"OPENAI_(?:BASE_URL|API_BASE).\] ?=[^=]|openai\.(?:base_url|api_base) ?=")
 _CALLS = frozenset({"Popen", "LLM", "Engine", "Runtime", "EngineArgs", "AsyncEngineArgs", "ServerArgs"})
 _RUNNERS = frozenset({"run", "Popen", "system", "check_call", "execvp", "create_subprocess_exec"})
