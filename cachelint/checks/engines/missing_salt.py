@@ -22,6 +22,12 @@ def check(call: EngineCall, target: Target, facts: Facts) -> Finding | None:
         return None
     if call.embeds and not (address.takes_salt and (strict or target.salted_elsewhere)):
         return None
+    if call.embeds and not target.salts_embeddings:
+        message = (
+            f"{address.engine} reads no salt on embeddings, so every {who}'s texts share one prefix cache."
+        )
+        advice = f"Run the embedding server with `--disable-radix-cache`, or run one for each {who}."
+        return _finding(call, target, message, advice, "medium") if strict else None
     if not address.takes_salt:
         # Nothing in the code can mend this, so it takes a principal at the call to report it.
         if not (call.reach or call.salts or strict):

@@ -1,5 +1,6 @@
 """Runs the salt rules on every engine call."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -63,6 +64,8 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
 def _verdict(call: EngineCall, target: Target, facts: Facts) -> Verdict:
     if exemption := _exemption(call, target, facts):
         return Verdict(call, target, exemption, ())
+    if target.engine and call.salt_field not in ("cache_salt", target.engine.other_salt):
+        call = dataclasses.replace(call, salts=(), gap="missing", decoy=f"`{call.salt_field}`")
     findings = list(filter(None, [missing_salt.check(call, target, facts)]))
     if target.address.takes_salt:
         chosen = list(client_salt.check(call, target, facts))
@@ -91,7 +94,7 @@ def _doubt(call: EngineCall, target: Target, facts: Facts) -> str:
         return "the request is put together out of sight"
     if not target.is_identified:
         return "the engine could not be identified"
-    if call.embeds and call.gap:
+    if call.embeds and (call.gap or not target.salts_embeddings):
         return "only some embedding models cache prefixes"
     if call.gap or not target.address.takes_salt:
         return "" if audience.serves_many(facts, call.reach) else "no salt, and no sign of tenants or users"

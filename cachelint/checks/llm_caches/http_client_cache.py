@@ -9,6 +9,7 @@ from cachelint.findings import Finding, Related
 from cachelint.principals.words import Kind
 
 _CODES: dict[str | None, str] = {Kind.TENANT: "CL101", Kind.USER: "CL102", Kind.SESSION: "CL103"}
+_AIOHTTP = "aiohttp-client-cache"
 _NARROWEST_FIRST = (Kind.CREDENTIAL, Kind.SESSION, Kind.USER, Kind.TENANT)
 
 
@@ -31,6 +32,8 @@ def _verdict(facts: Facts, request: HttpRequest, cache: HttpCache) -> Verdict:
     place = Place("http-cache", cache.library, request.chain.at, request.symbol, key, scopes)
     if cache.exempt:
         return place.passes(cache.exempt)
+    if cache.doubt:
+        return place.is_unresolved(cache.doubt)
     for sent in request.sent:
         # A URL can name the principal, but never stands for a credential.
         known = scopes if sent.part.kind == Kind.CREDENTIAL else [*scopes, *request.scopes]
@@ -42,6 +45,8 @@ def _verdict(facts: Facts, request: HttpRequest, cache: HttpCache) -> Verdict:
 
 def _is_in_key(sent: Sent, cache: HttpCache) -> bool:
     name = sent.name.lower() or "authorization"
+    if cache.library == _AIOHTTP and sent.channel in ("auth", "cookies"):
+        return False  # They become headers after the key is made.
     return name not in cache.ignored and (
         sent.channel == "parameter" or bool({name, "*"} & set(cache.matched))
     )
@@ -62,8 +67,11 @@ def _finding(request: HttpRequest, cache: HttpCache, sent: Sent) -> Finding:
     is_blanked = name.lower() in cache.ignored
     if cache.library == "hishel":
         advice = "Use a storage for each principal, or give the request a cache key of principal and URL."
+    elif cache.library == _AIOHTTP:
+        advice = f"Send `{name}` in `headers=` and pass `include_headers=True` to the back end"
+        advice += ", with the name out of `ignored_params`." if is_blanked else "."
     elif is_blanked:
-        matching = f'`match_headers=["{name}"]` and ' if sent.channel == "header" else ""
+        matching = f'`match_headers=["{name}"]` and ' if sent.channel != "parameter" else ""
         advice = f"Use a cache for each principal, or pass {matching}`ignored_parameters=[]`"
         advice += ", after which the token is stored with the response."
         if {name.lower(), "*"} & set(cache.matched):

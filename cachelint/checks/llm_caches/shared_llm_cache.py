@@ -3,12 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from cachelint.checks.engines import audience
+from cachelint.checks.engines import verdicts as engine_verdicts
 from cachelint.checks.llm_caches.verdict import Place, Verdict
+from cachelint.families.engines.facts import EngineCall
 from cachelint.families.facts import Facts, settled
 from cachelint.families.llm_caches.facts import CacheSwitch, CacheUse, ServedCall
 from cachelint.families.stores.facts import Part
 from cachelint.findings import Finding, Related
 
+_PROXY_ADVICE = (
+    'Use a virtual key for each tenant, or put the tenant in `extra_body={"cache": {"namespace": ...}}`.'
+)
 _ONE_TENANT = "there is one tenant, and no sign of users"
 
 
@@ -20,6 +25,45 @@ def verdicts(facts: Facts) -> Iterator[Verdict]:
         yield from _process_wide(facts, switches, [call for call in served if call.library == library])
     for use in settled(facts.of(CacheUse)):
         yield _object(facts, use)
+    if any(proxy.cache for proxy in facts.deployment.proxies):
+        yield from _through_proxies(facts)
+
+
+def _through_proxies(facts: Facts) -> Iterator[Verdict]:
+    for call, target, *_ in engine_verdicts.verdicts(facts):
+        proxy = target.proxy
+        if proxy is None or proxy.cache is None or call.embeds:
+            continue
+        if not {"no-cache", "no-store"}.isdisjoint(call.switches) or (
+            proxy.is_opt_in and "use-cache" not in call.switches
+        ):
+            continue
+        # The proxy passes the salt on to the engine, and leaves it out of its own key.
+        scopes = [sender.part for sender in call.senders if sender.field != "cache_salt"]
+        served = ServedCall(
+            call.chain,
+            "LiteLLM",
+            call.symbol,
+            _PROXY_ADVICE,
+            tuple(scopes),
+            call.reach,
+            unseen=call.gap == "unseen",
+        )
+        yield _call(
+            facts,
+            served,
+            CacheSwitch("LiteLLM", proxy.cache, "", "", "on", proxy.is_semantic),
+            scopes,
+            "The LiteLLM proxy's",
+        )
+
+
+def _is_scoped_where_used(facts: Facts, model: ServedCall) -> bool:
+    """LangChain puts a call's keywords in the key."""
+    uses = [c for c in settled(facts.of(EngineCall)) if c.model == model.chain.at and c.chain.at != c.model]
+    return bool(uses) and all(
+        any(each.field != "api_key" and not each.part.optional for each in use.senders) for use in uses
+    )
 
 
 def _process_wide(
@@ -43,8 +87,13 @@ def _process_wide(
         if is_opt_in or (calls and not cached):
             yield place.passes("no model was found that uses it")
             continue
-        reach = next((call.reach for call in cached if call.reach), ())
-        related = [Related(call.chain.at, "this model uses it") for call in cached[:3]]
+        unscoped = [call for call in cached if all(part.optional for part in call.scopes)]
+        shared = [call for call in unscoped if not _is_scoped_where_used(facts, call)]
+        if cached and not shared and not switch.racy:
+            yield place.is_unresolved("each use that was found names the principal, but any model is served")
+            continue
+        reach = next((call.reach for call in shared if call.reach), ())
+        related = [Related(call.chain.at, "this model uses it") for call in shared[:3]]
         who = audience.principal_word(facts, reach)
         message = (
             f"{switch.library}'s global cache serves the whole process, so {_effect(who, switch.semantic)}."
@@ -54,7 +103,9 @@ def _process_wide(
         yield _judged(facts, place, message, switch.advice, reach, related)
 
 
-def _call(facts: Facts, call: ServedCall, switch: CacheSwitch | None, scopes: Sequence[Part]) -> Verdict:
+def _call(
+    facts: Facts, call: ServedCall, switch: CacheSwitch | None, scopes: Sequence[Part], owner: str = ""
+) -> Verdict:
     key = ", ".join(["{request}", *(f"{{{part.label}}}" for part in scopes)])
     place = Place(
         "llm-cache", f"{call.library} cache", call.chain.at, call.symbol, key, [p.kind for p in scopes]
@@ -70,7 +121,8 @@ def _call(facts: Facts, call: ServedCall, switch: CacheSwitch | None, scopes: Se
     lack = f"`{scopes[0].label}` {scopes[0].optional}" if scopes else f"its key names no {who}"
     effect = _effect(who, switch is not None and switch.semantic)
     related = [Related(switch.span, "the cache is turned on here")] if switch else []
-    message = f"{call.library}'s process-wide cache {state} and {lack}, so {effect}."
+    owner = owner or f"{call.library}'s process-wide"
+    message = f"{owner} cache {state} and {lack}, so {effect}."
     return _judged(facts, place, message, call.advice, call.reach, related)
 
 

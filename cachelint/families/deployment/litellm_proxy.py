@@ -47,6 +47,6 @@ def _model(entry: Node) -> ProxyModel | None:
         name=name,
         span=model.span,
         provider=text_at(entry, "litellm_params", "custom_llm_provider") or model.text.partition("/")[0],
-        endpoint=base and endpoint("", base),
+        endpoint=endpoint("", base) if base else None,
         setting=base.text.removeprefix(_FROM_ENVIRONMENT) if base and is_setting else "",
     )

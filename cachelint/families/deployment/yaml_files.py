@@ -67,7 +67,7 @@ def _aws_user(table: Table) -> redis_acl.Grant | None:
     """Of ElastiCache or MemoryDB, in a CloudFormation template or an operator's manifest."""
     given = {key.lower(): value for key, value in scalars_at(table).items()}
     name, rules = given.get("username") or given.get("userid") or given.get("name"), given.get("accessstring")
-    return name and rules and redis_acl.from_access_string(name, rules)
+    return redis_acl.from_access_string(name, rules) if name and rules else None
 
 
 def _documents(files: Files, path: str) -> list[Node]:

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 
 from cachelint.families.context import Context
 from cachelint.families.engines.facts import Address
-from cachelint.families.engines.models import EngineModel, HostedApiModel
+from cachelint.families.engines.models import EngineModel, engine_at, is_hosted_domain, names_a_vendor
 from cachelint.families.engines.sources import own_name, reads_environment, scopes_of
 from cachelint.flow.values import Attr, Call, Const, Instance, Item, Param, Text, Value
-from cachelint.principals import words
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import texts
 
 _AUTHORITY = re.compile(r"\w+://(?:[^/@]*@)?(?P<host>[^/:?#]*)(?::(?P<port>\d{1,5})(?!\d))?")
+_SETTING = re.compile(r"(?i)\w+_(?:url|uri|base|host|endpoint|address)")
 _MOST_VALUES = 60
 
 
@@ -23,6 +23,8 @@ class Clues:
         self.names: list[str] = []
         self.urls: list[str] = []
         self.settings: list[str] = []
+        self.fields: list[str] = []
+        """Those of settings objects, which are filled from variables of the same names."""
         self.handed_in = False
         self._context = context
         pending = list(values)
@@ -34,6 +36,7 @@ class Clues:
         evaluator = self._context.evaluator
         stages = list(evaluator.steps(value))
         self.names += filter(None, (own_name(evaluator, stage) for stage in stages))
+        self.fields += (s.name.upper() for s in stages if isinstance(s, Attr) and _SETTING.fullmatch(s.name))
         made = stages[-1]
         if isinstance(made, (Const, Text)) and "://" in (url := texts.template(evaluator, made)):
             self.urls.append(url)
@@ -67,18 +70,18 @@ def address_of(
     host = authority["host"].lower() if authority else ""
     port = int(authority["port"]) if authority and authority["port"] else None
     kind = "custom" if urls or engine else "default" if seen else "unseen"
-    engines = context.models.of(EngineModel)
+    models = context.models
     if kind != "default":
         hints = [*hints, *client_names]
-    known = next((model for model in engines if model.name == engine), None)
-    if known is None and _is_hosted_domain(context, host) and not _named(engines, clues.settings):
+    known = next((model for model in models.of(EngineModel) if model.name == engine), None)
+    if known is None and is_hosted_domain(models, host) and not engine_at(models, clues.settings):
         kind = "hosted"
     elif known is None:
-        known = _named(engines, [host, *clues.names, *hints]) or _by_habit(engines, port, fields)
-        if known is None and _names_a_vendor(context, [*clues.names, *hints]):
+        known = engine_at(models, [host, *clues.names, *hints], port, fields)
+        if known is None and names_a_vendor(models, [*clues.names, *hints]):
             kind = "hosted"
         elif known is None and kind != "default" and not host:
-            known = _named(engines, [call.frame.name, call.frame.path.rpartition("/")[2]])
+            known = engine_at(models, [call.frame.name, call.frame.path.rpartition("/")[2]])
     label = host + (f":{port}" if port else "") if "{" not in host else ""
     named = next(iter([*clues.settings, *filter(str.isupper, clues.names)]), "")
     written = f"{call.frame.path}:{next(iter([*client_names, *clues.names]), '')}"
@@ -91,6 +94,7 @@ def address_of(
         host=host,
         port=port,
         from_environment=bool(clues.settings),
+        settings=tuple(dict.fromkeys(clues.settings or clues.fields)),
         scopes=_own_engine(context, urls, client),
     )
 
@@ -113,31 +117,3 @@ def _own_engine(context: Context, urls: Sequence[Value], client: Value | None) -
             picks += [stage.index for stage in evaluator.steps(piece) if isinstance(stage, Item)]
     atoms = [a for a in context.inputs.read_all(picks) if a.kind in PRINCIPALS and a.kind != Kind.SESSION]
     return scopes_of(atom._replace(exact=True) for atom in atoms)
-
-
-def _runs(name: str) -> set[str]:
-    """Each word of the name, and each two or three in a row, so that `vLLMClient` gives "vllm"."""
-    parts = words.words(name)
-    return {"".join(parts[start : start + size]) for size in (1, 2, 3) for start in range(len(parts))}
-
-
-def _named(engines: Sequence[EngineModel], names: Iterable[str]) -> EngineModel | None:
-    runs = (_runs(name) for name in names)
-    return next((model for run in runs for model in engines if not run.isdisjoint(model.words)), None)
-
-
-def _by_habit(engines: Sequence[EngineModel], port: int | None, fields: Sequence[str]) -> EngineModel | None:
-    for model in engines:
-        if port in model.ports or not set(fields).isdisjoint(model.fields):
-            return model
-    return None
-
-
-def _is_hosted_domain(context: Context, host: str) -> bool:
-    domains = (domain for model in context.models.of(HostedApiModel) for domain in model.domains)
-    return any(f".{host}".endswith(f".{domain}") for domain in domains)
-
-
-def _names_a_vendor(context: Context, names: Iterable[str]) -> bool:
-    vendors = {word for model in context.models.of(HostedApiModel) for word in model.words}
-    return any(not vendors.isdisjoint(_runs(name)) for name in names)

@@ -30,7 +30,7 @@ from cachelint.summaries.arguments import keyword_entries
 
 _ENCODERS = frozenset({"dumps", "encode", "bytes", "loads", "jsonable_encoder", "dict", "copy", "deepcopy"})
 _DUMPERS = frozenset({"model_dump", "model_dump_json", "dict", "json", "asdict", "to_dict", "_asdict"})
-_PROMPT_TYPES = frozenset({"TextPrompt", "TokensPrompt", "EmbedsPrompt"})
+_TYPED_DICTS = re.compile(r"(?:Text|Tokens|Embeds)Prompt|(?:OpenAI\w*)?ModelSettings")
 _CALLERS_BODY = frozenset({"body", "request", "client", "incoming", "caller", "user"})
 _TENANCY = re.compile(r"multi_?tenan|single_?tenant|tenancy", re.IGNORECASE)
 
@@ -48,6 +48,7 @@ class Search:
         self.handed_in = False
         """Callers may know more."""
         self.relays = False
+        self.field = "cache_salt"
         self._context = context
         self._evaluator = context.evaluator
         self._call = call
@@ -65,6 +66,7 @@ class Search:
                     removed = True
                     continue
                 is_set = self.in_mapping(value, path[1:]) if path[1:] else self.in_value(value)
+                self.field = self.field if path[1:] else path[0]
                 excuse = next((test for test in tests if not self._always_holds(test, value)), None)
                 if not tests or (is_set and excuse is None):
                     return is_set
@@ -185,7 +187,7 @@ def entries_of(context: Context, mapping: Value) -> Sequence[Entry]:
     for entry in containers.entries_or_whole(evaluator, mapping):
         made = evaluator.reduce(entry.value) if entry.key is None else None
         inner: Sequence[Entry] = [entry._replace(tests=())]
-        if isinstance(made, Call) and made.name in _PROMPT_TYPES:
+        if isinstance(made, Call) and _TYPED_DICTS.fullmatch(made.name):
             inner = keyword_entries(evaluator, made)
         elif isinstance(made, Call) and (record := _dumped_record(context, made)):
             inner = keyword_entries(evaluator, record)

@@ -5,11 +5,18 @@ import re
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.engines import bodies
+from cachelint.families.engines import bodies, senders
 from cachelint.families.engines.addresses import address_of
 from cachelint.families.engines.facts import DefaultAddress, EngineCall, GuardInstalled
 from cachelint.families.engines.reach import at_hand
-from cachelint.families.engines.requests import ENGINE_ROUTE, Request, field, field_names, request_of
+from cachelint.families.engines.requests import (
+    ENGINE_ROUTE,
+    Request,
+    client_made,
+    field,
+    field_names,
+    request_of,
+)
 from cachelint.families.engines.sources import own_name
 from cachelint.families.identity.model_calls import written_name
 from cachelint.findings import Span
@@ -49,6 +56,8 @@ def extract(context: Context) -> Iterator[object]:
             yield GuardInstalled(context.span(event))
         elif request := request_of(context, event):
             yield _engine_call(context, event, request)
+        elif made := client_made(context, event):
+            yield made
 
 
 def _hands_on_a_request(call: Call) -> bool:
@@ -75,10 +84,12 @@ def _default_address(context: Context, event: Assign) -> Iterator[DefaultAddress
 def _engine_call(context: Context, call: Call, request: Request) -> EngineCall:
     address = request.address
     search = bodies.Search(context, call)
-    is_salted = address.kind != "hosted" and _is_salted(context, request, search)
+    # A deployment may replace a vendor's address that is only the default of a setting.
+    is_hosted = address.kind == "hosted" and not address.settings
+    is_salted = not is_hosted and _is_salted(context, request, search)
     gap = "" if is_salted else "conditional" if search.salts else "unseen" if search.unseen else "missing"
     is_elsewhere = address.kind == "hosted" or (address.kind == "default" and not search.salts)
-    reach = () if address.kind in ("hosted", "other") else at_hand(context, call.frame)
+    reach = () if is_hosted or address.kind == "other" else at_hand(context, call.frame)
     if address.engine or search.salts:
         callers_know_more = (
             search.handed_in or search.condition is not None or not (address.takes_salt or reach)
@@ -111,6 +122,12 @@ def _engine_call(context: Context, call: Call, request: Request) -> EngineCall:
         embeds=request.embeds,
         relays=search.relays,
         model=context.span(request.model) if request.model else None,
+        library=request.library,
+        asks_for=texts.literal(context.evaluator, field(context, request.entries, "model", "model_name"))
+        or "",
+        salt_field=search.field,
+        senders=() if is_hosted and not request.model else tuple(senders.of(context, request)),
+        switches=() if is_hosted else senders.switches(context, request),
     )
 
 

@@ -20,6 +20,8 @@ class Address:
     host: str = ""
     port: int | None = None
     from_environment: bool = False
+    settings: tuple[str, ...] = ()
+    """The environment variables that may give it."""
     scopes: tuple[str, ...] = ()
     """The kinds of principal that each have an engine of their own."""
     caches: bool = True
@@ -51,6 +53,15 @@ class Override:
 
 
 @fact
+class Sender:
+    """A field of a request that names a principal."""
+
+    field: str
+    """With dots between nested keys, and without `extra_body`."""
+    part: Part
+
+
+@fact
 class EngineCall:
     chain: CallChain
     span: Span
@@ -76,6 +87,21 @@ class EngineCall:
     """The body is the one that the client sent."""
     model: Span | None = None
     """For a model object, where it is made. If that is `context.at`, this is the making and not a use."""
+    library: str = ""
+    asks_for: str = ""
+    """The model's name, if it is a constant."""
+    salt_field: str = "cache_salt"
+    senders: tuple[Sender, ...] = ()
+    switches: tuple[str, ...] = ()
+    """What it sets to true in LiteLLM's `cache` field, such as `no-cache`."""
+
+
+@fact
+class ClientMade:
+    """For the calls whose client is injected."""
+
+    library: str
+    address: Address
 
 
 @fact

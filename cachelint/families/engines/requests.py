@@ -8,11 +8,11 @@ from typing import NamedTuple
 from cachelint.families.context import Context
 from cachelint.families.engines.addresses import address_of
 from cachelint.families.engines.bodies import entries_of
-from cachelint.families.engines.facts import Address
+from cachelint.families.engines.facts import Address, ClientMade
 from cachelint.families.engines.holders import holdings
-from cachelint.families.engines.models import ClientModel, clients_by_call
+from cachelint.families.engines.models import ClientModel, EngineModel, clients_by_call
 from cachelint.families.identity.model_calls import written_name
-from cachelint.flow.values import Attr, Call, Entry, External, Op, Spread, Value
+from cachelint.flow.values import Attr, Call, Const, Entry, External, Map, Op, Spread, Value
 from cachelint.models import is_under
 from cachelint.summaries import containers, texts
 from cachelint.summaries.arguments import keyword_entries
@@ -25,6 +25,7 @@ ENGINE_ROUTE = re.compile(
 _OPENAI_ROUTE = re.compile(r"(?:chat|v1)/completions|v1/responses")
 _URL_POSITIONS = {"post": 0, "Request": 0, "request": 1, "stream": 1, "build_request": 1}
 _URL_ARGUMENTS = ("base_url", "api_base", "openai_api_base", "host", "inference_server_url", "azure_endpoint")
+_TELLING_CLASS = re.compile(r"(?:Async)?Azure\w+|VLLM\w+|\w+Provider")
 _CACHE_SWITCHES = {"enable_prefix_caching": False, "disable_radix_cache": True, "enable_block_reuse": False}
 
 
@@ -40,6 +41,9 @@ class Request(NamedTuple):
     body: Value | None = None
     model: Call | None = None
     embeds: bool = False
+    library: str = ""
+    makers: Sequence[Call] = ()
+    """The calls that hold its credentials: its own, and those that made the client."""
 
 
 def request_of(context: Context, call: Call) -> Request | None:
@@ -65,7 +69,7 @@ def field_names(context: Context, entries: Sequence[Entry]) -> list[str]:
 def _of_client(context: Context, call: Call, model: ClientModel, ending: str) -> Request | None:
     evaluator = context.evaluator
     written = re.sub(r"\.with_(?:raw|streaming)_response", "", written_name(call.func))
-    if "." in ending and f".{ending.split('.')[-2]}." not in f".{written}":
+    if "." in ending and written.split(".")[-2:] != ending.split(".")[-2:]:
         return None
     origin = evaluator.origin(call.func)
     is_known = is_under(origin, model.imports)
@@ -89,7 +93,32 @@ def _of_client(context: Context, call: Call, model: ClientModel, ending: str) ->
     is_seen = is_module or any(is_under(evaluator.origin(maker.func), model.imports) for maker in makers)
     address = _address(context, call, [call, *makers], model, None if is_module else client, entries, is_seen)
     prompt = field(context, entries, *PROMPT_FIELDS) or evaluator.argument(call, None, model.prompt_position)
-    return Request(address, entries, model.salt, prompt, model.style, embeds="embed" in ending)
+    return Request(
+        address,
+        entries,
+        _salt_paths(context, model.salt, address),
+        prompt,
+        model.style,
+        embeds="embed" in ending,
+        library=model.imports[0],
+        makers=[call, *makers],
+    )
+
+
+def client_made(context: Context, call: Call) -> ClientMade | None:
+    for model in context.models.of(ClientModel):
+        if call.name in model.made_by and is_under(context.evaluator.origin(call.func), model.imports):
+            return ClientMade(
+                model.imports[0], _address(context, call, [call], model, None, (), not call.spreads)
+            )
+    return None
+
+
+def _salt_paths(context: Context, paths: Sequence[str], address: Address) -> Sequence[str]:
+    others = (
+        m.other_salt for m in context.models.of(EngineModel) if m.name == address.engine and m.other_salt
+    )
+    return [*paths, *(path.replace("cache_salt", other) for other in others for path in paths)]
 
 
 def _of_untyped_engine(context: Context, call: Call) -> Request | None:
@@ -116,12 +145,44 @@ def _of_object(context: Context, call: Call, model: ClientModel, ending: str) ->
     maker = next((each for each in calls if each.name in model.classes), None)
     if maker is None or not is_under(evaluator.origin(maker.func), model.imports):
         return None
-    entries = [entry for each in reversed(calls) for entry in keyword_entries(evaluator, each)]
+    parts = _parts(context, call, maker, model.built_from)
+    entries = [entry for each in reversed([*calls, *parts]) for entry in keyword_entries(evaluator, each)]
+    entries += _merged(context, entries, model.merges)
     if call.name == "bind" and field(context, keyword_entries(evaluator, call), "extra_body") is None:
         return None
-    address = _address(context, call, [maker], model, None if is_making else call.receiver, entries, True)
+    given = _first_part(context, call, maker, model.built_from)
+    is_seen = not given or bool(parts) or texts.literal(evaluator, given) is not None
+    address = _address(
+        context, call, [maker, *parts], model, None if is_making else call.receiver, entries, is_seen
+    )
     prompt = None if is_making or call.name == "bind" else evaluator.argument(call, "input", 0)
-    return Request(address, entries, model.salt, prompt, model=maker)
+    paths = _salt_paths(context, model.salt, address)
+    return Request(address, entries, paths, prompt, model=maker, makers=[*calls, *parts])
+
+
+def _first_part(context: Context, call: Call, maker: Call, names: Sequence[str]) -> Value | None:
+    """One that is given with the call replaces the object's own."""
+    argument = context.evaluator.argument
+    return (argument(call, names[0]) or argument(maker, names[0], 0)) if names else None
+
+
+def _parts(context: Context, call: Call, maker: Call, names: Sequence[str]) -> list[Call]:
+    """The objects inside a model object, outermost first: an agent's model, its provider, its client."""
+    found: list[Call] = []
+    inner = _first_part(context, call, maker, names)
+    while inner and len(found) < len(names) and (held := next(holdings(context, inner), None)):
+        found.append(held.made)
+        inner = next(filter(None, (context.evaluator.argument(held.made, name) for name in names[1:])), None)
+    return found
+
+
+def _merged(context: Context, entries: Sequence[Entry], names: Sequence[str]) -> list[Entry]:
+    given = [each for each in entries if texts.literal(context.evaluator, each.key) in names]
+    if not given:
+        return []
+    last = given[-1].value
+    inner = [entry for each in given for entry in entries_of(context, each.value)]
+    return [Entry(Const(names[0]).like(last), Map(inner).like(last))]
 
 
 def _makers(context: Context, value: Value, depth: int = 0) -> list[Call]:
@@ -144,13 +205,15 @@ def _address(
     evaluator = context.evaluator
     given = (evaluator.argument(maker, name) for maker in makers for name in _URL_ARGUMENTS)
     urls = [url for url in given if url and evaluator.constant(url, ...) is not None][:1]
-    hints = [maker.name for maker in makers if maker.name.startswith(("Azure", "AsyncAzure", "VLLM"))]
+    hints = [maker.name for maker in makers if _TELLING_CLASS.fullmatch(maker.name)]
     named = field(context, entries, "model") or (makers[0].args[0] if makers[0].args else None)
     if deployment := _routed_to(context, makers, named):
         named = field(context, deployment, "model")
         urls = list(filter(None, [field(context, deployment, "api_base")]))
     prefix = re.match(r"(\w+)[/:]", texts.template(evaluator, named)) if named else None
-    if prefix and is_under(evaluator.origin(makers[-1].func), ("litellm", "dspy", "langchain")):
+    if prefix and is_under(
+        evaluator.origin(makers[-1].func), ("litellm", "dspy", "langchain", "pydantic_ai")
+    ):
         hints += [prefix[1]] if prefix[1] != "openai" else []
     hints += filter(None, [texts.literal(evaluator, field(context, entries, "custom_llm_provider"))])
     address = address_of(
@@ -225,12 +288,14 @@ def _of_http(context: Context, call: Call) -> Request | None:
             return None
         if not address.engine:
             address = dataclasses.replace(address, kind="other" if address.kind != "hosted" else "hosted")
-    paths: Sequence[str] = ("cache_salt", "extra_key") if address.engine == "SGLang" else ("cache_salt",)
+    paths = _salt_paths(context, ["cache_salt"], address)
     if "litellm" in address.label.lower():
         # The proxy forwards a nested salt on every route, and drops a top-level one on this.
         paths = ("extra_body.cache_salt", *(() if route.endswith("responses") else paths))
     prompt = field(context, entries, *PROMPT_FIELDS)
-    return Request(address, entries, paths, prompt, "body", body, embeds="embed" in route)
+    return Request(
+        address, entries, paths, prompt, "body", body, embeds="embed" in route, makers=[call, *makers]
+    )
 
 
 def _route(context: Context, url: Value) -> str:

@@ -26,12 +26,12 @@ _LAUNCHES = re.compile(r"llama-server|ollama|trtllm|text-generation-|radix-cache
 # Too common to trace by themselves.
 _COMMON = frozenset(
     {"create", "parse", "stream", "astream", "invoke", "ainvoke", "batch", "abatch", "bind", "chat", "achat"}
-    | {"complete", "acomplete", "generate", "embedding", "responses"}
+    | {"complete", "acomplete", "generate", "embedding", "responses", "run", "iter", "enqueue"}
 )
 _PROMPTS = re.compile(
     r"completions\.|responses\.(?:create|parse|stream)|messages\.(?:create|stream)|embeddings\.create|ollama"
     r"|(?:llm|model|chain|engine|chat|\))\.(?:a?invoke|a?stream|a?batch|bind|generate|a?chat|a?complete)\("
-    r"|litellm\.(?:embedding|responses)|extra_body|sampling_?params"
+    r"|agent\w*(?:\(\))?\.(?:run|iter)\(|(?:llm|engine)\.enqueue\(|litellm\.(?:embedding|responses)|extra_body|sampling_?params"
 )
 _HTTP = frozenset({"post", "request", "stream", "build_request", "Request"})
 _BODIES = re.compile(r"""["'](?:prompt|messages|inputs?)["']|engine_|llm_|inference|upstream""")
@@ -44,7 +44,11 @@ _KV = re.compile(r"block|prefix|kv|radix|past|prefill|parent|prev|page|children|
 
 
 def trigger(models: Models) -> Trigger:
-    names = {e.rpartition(".")[2] for model in models.of(ClientModel) for e in (*model.calls, *model.classes)}
+    names = {
+        e.rpartition(".")[2]
+        for model in models.of(ClientModel)
+        for e in (*model.calls, *model.classes, *model.made_by)
+    }
     return Trigger(_CALLS | (names - _COMMON), _WORDS, _test)
 
 

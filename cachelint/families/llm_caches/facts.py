@@ -77,6 +77,8 @@ class HttpCache:
     methods: tuple[str, ...]
     exempt: str = ""
     """Why no request through it can leak."""
+    doubt: str = ""
+    """Why its key is not known."""
 
 
 @fact
@@ -91,6 +93,7 @@ class Sent:
     """Something of the caller's that a request carries."""
 
     channel: str
+    """One of "header" and "parameter", or "auth" or "cookies", of which the library makes a header."""
     name: str
     part: Part
 

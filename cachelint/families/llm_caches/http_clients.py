@@ -1,4 +1,4 @@
-"""requests-cache and hishel, whose keys leave out the headers that say who is asking."""
+"""requests-cache, aiohttp-client-cache and hishel, whose keys leave out who is asking."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -42,12 +42,44 @@ def extract(context: Context) -> Iterator[object]:
             continue
         if event.name == "install_cache" and evaluator.origin(event.func).startswith("requests_cache"):
             yield HttpCacheInstalled(_requests_cache(context, Held(event, "process")), None)
+        elif event.name == "enabled" and evaluator.origin(event.func).startswith("requests_cache"):
+            yield from _enabled(context, event)
         elif event.name == "mount" and event.receiver and len(event.args) == 2:
             session, adapter = (next(holdings(context, v), None) for v in (event.receiver, event.args[1]))
             if session and adapter and (cache := _cache(context, adapter)):
                 yield HttpCacheInstalled(cache, context.span(session.made))
         elif event.name in _FETCHES and event.receiver and _may_be_a_client(event):
             yield from _request(context, event, event.receiver)
+
+
+def _enabled(context: Context, block: Call) -> Iterator[HttpRequest]:
+    """The requests that helpers make while a `with requests_cache.enabled()` block runs."""
+    for call in block.frame.events:
+        if isinstance(call, Call) and _is_inside(context, call, block) and (frame := context.entered(call)):
+            for inner in context.walk(frame, lambda each: each.frame.depth <= frame.depth):
+                if isinstance(inner, Call) and inner.name in _FETCHES and inner.receiver:
+                    yield from _request(context, inner, inner.receiver)
+
+
+def _block_around(context: Context, call: Call, *names: str) -> Call | None:
+    """The innermost `with` block of one of these names that the call runs in."""
+    inner: Call | None = call
+    while inner:
+        blocks = (e for e in reversed(inner.frame.events) if isinstance(e, Call) and e.name in names)
+        if found := next((block for block in blocks if _is_inside(context, inner, block)), None):
+            return found
+        inner = inner.frame.call
+    return None
+
+
+def _is_inside(context: Context, call: Call, block: Call) -> bool:
+    definition = call.frame.function and context.evaluator.definition(call.frame.function)
+    return any(
+        any(item.context_expr is block.node for item in node.items)
+        and any(inner is call.node for statement in node.body for inner in ast.walk(statement))
+        for node in (ast.walk(definition) if definition else ())
+        if isinstance(node, (ast.With, ast.AsyncWith))
+    )
 
 
 def _may_be_a_client(call: Call) -> bool:
@@ -65,10 +97,15 @@ def _request(context: Context, call: Call, client: Value) -> Iterator[HttpReques
     held = None if isinstance(module, External) else next(holdings(context, client), None)
     origin = evaluator.origin(held.made.func) if held else getattr(module, "dotted", "")
     cache = held and _cache(context, held)
-    if held is None and evaluator.origin(client).startswith(("requests_cache.", *_HISHEL)):
+    if held is None and evaluator.origin(client).startswith(
+        ("requests_cache.", "aiohttp_client_cache.", *_HISHEL)
+    ):
         ask_who_made(context, client)
     if cache is None and origin not in ("requests", "requests.Session", "requests.session"):
         return
+    if cache is None and (block := _block_around(context, call, "enabled")):
+        is_patched = evaluator.origin(block.func).startswith("requests_cache")
+        cache = _requests_cache(context, Held(block, "call")) if is_patched else None
     position = int(call.name in ("request", "stream"))
     method = (texts.literal(evaluator, given(context, call, "method", 0)) or "get") if position else call.name
     sources = [(name, value) for name in sorted(_SETTINGS) if (value := given(context, call, name))]
@@ -108,18 +145,7 @@ def _is_paused(context: Context, call: Call) -> bool:
         or context.evaluator.constant(given(context, call, "force_refresh")) is True
     ):
         return True
-    pauses = [
-        e for e in call.frame.events if isinstance(e, Call) and e.name in ("cache_disabled", "disabled")
-    ]
-    definition = call.frame.function and context.evaluator.definition(call.frame.function)
-    blocks = (
-        (node for node in ast.walk(definition) if isinstance(node, ast.With)) if pauses and definition else ()
-    )
-    return any(
-        any(item.context_expr is pause.node for item in block.items for pause in pauses)
-        and any(node is call.node for node in ast.walk(block))
-        for block in blocks
-    )
+    return _block_around(context, call, "cache_disabled", "disabled") is not None
 
 
 def _never_stores(context: Context, call: Call) -> bool:
@@ -156,7 +182,7 @@ def _sent(context: Context, channel: str, value: Value) -> Iterator[Sent]:
             continue
         if atom := _callers_own(context, held, kind):
             yield Sent(
-                "parameter" if channel == "params" else "header",
+                "parameter" if channel == "params" else channel if fixed else "header",
                 name,
                 part_of(atom, context.span(atom.value)),
             )
@@ -191,6 +217,8 @@ def _cache(context: Context, held: Held) -> HttpCache | None:
     origin = context.evaluator.origin(held.made.func)
     if origin.startswith("requests_cache.") and origin.endswith(("CachedSession", "CacheMixin")):
         return _requests_cache(context, held)
+    if origin.startswith("aiohttp_client_cache.") and origin.endswith("CachedSession"):
+        return _aiohttp_client_cache(context, held)
     if origin.startswith(_HISHEL):
         return _hishel(context, held)
     transport = given(context, held.made, "transport") if origin.startswith("httpx.") else None
@@ -226,9 +254,7 @@ def _requests_cache(context: Context, held: Held) -> HttpCache:
     ignored = _names(context, given(context, call, "ignored_parameters"), _REDACTED)
     methods = _names(context, given(context, call, "allowable_methods"), ("get", "head")) or ("get", "head")
     exempt = ""
-    if given(context, call, "key_fn"):
-        exempt = "it has a key function of its own"
-    elif in_memory and held.lifetime == "call":
+    if in_memory and held.lifetime == "call":
         exempt = "it lives for one call or request"
     elif _never_stores(context, call) and not given(context, call, "urls_expire_after"):
         exempt = "it stores nothing"
@@ -240,6 +266,38 @@ def _requests_cache(context: Context, held: Held) -> HttpCache:
         ignored or (),
         tuple(method.upper() for method in methods),
         exempt,
+        "it has a key function of its own" if given(context, call, "key_fn") else "",
+    )
+
+
+def _aiohttp_client_cache(context: Context, held: Held) -> HttpCache:
+    given_backend = given(context, held.made, "cache")
+    backend = next(holdings(context, given_backend), None) if given_backend else held
+    span = context.span(held.made)
+    if backend is None or (backend is not held and backend.made.spreads):
+        return HttpCache(
+            "aiohttp-client-cache",
+            span,
+            (),
+            (),
+            (),
+            ("GET", "HEAD"),
+            doubt="its back end is made out of sight",
+        )
+    call = backend.made
+    in_memory = backend is held or call.name == "CacheBackend"
+    name = given(context, call, "cache_name", 0) if not in_memory else None
+    atoms = context.keys.read(name) if name else backend.picks if in_memory else ()
+    matched = _names(context, given(context, call, "include_headers"), ())
+    methods = _names(context, given(context, call, "allowed_methods"), ()) or ("get", "head")
+    return HttpCache(
+        "aiohttp-client-cache",
+        span,
+        _kinds(atoms),
+        ("*",) if matched is None else matched,
+        _names(context, given(context, call, "ignored_params"), ()) or (),
+        tuple(method.upper() for method in methods),
+        "it lives for one call or request" if in_memory and backend.lifetime == "call" else "",
     )
 
 

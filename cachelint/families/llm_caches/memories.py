@@ -62,7 +62,11 @@ def _uses_own_memory(call: Call) -> bool:
 def _keyed(context: Context, model: MemoryModel, made: Call) -> Iterator[Conversation]:
     """A memory whose messages are in a store, under a key."""
     stores = [value for name in model.store if (value := given(context, made, name, model.store_position))]
-    if not model.key or not (model.external or any(_is_shared_store(context, store) for store in stores)):
+    if (
+        model.key_with_each_call
+        or not model.key
+        or not (model.external or any(_is_shared_store(context, store) for store in stores))
+    ):
         return
     key = given(context, made, model.key[0], model.key_position)
     if model.random_key and context.evaluator.constant(key, key and ...) is None:
@@ -121,11 +125,28 @@ def _objects(
             continue
         if outer and held.made.frame is outer.made.frame:
             held = Held(held.made, outer.lifetime, (*outer.picks, *held.picks))
+        if method and model.key_with_each_call:
+            key = given(context, use, model.key[0]) or _last_positional_key(use)
+            key = key or given(context, held.made, model.key[0], model.key_position)
+            address = [
+                *held.made.args[:1],
+                *filter(None, (given(context, held.made, n) for n in model.key[1:])),
+            ]
+            if key:
+                added = identities(context.keys.read_all(address))
+                yield _under_key(context, use, _class_name(held.made), model.key[0], key, added)
+                continue
         inner = [value for name in model.wraps if (value := given(context, held.made, name))]
         for value in inner if depth < _MOST_DEPTH else ():
             yield from _objects(context, use, value, outer=held, depth=depth + 1)
         if not inner and model.remembers and held.lifetime != "call":
             yield from _holding(context, use, model, held, at_hand(context, use.frame))
+
+
+def _last_positional_key(use: Call) -> Value | None:
+    """RedisVL's writers take it after the message, or after the prompt and the reply."""
+    position = {"store": 2, "add_message": 1, "add_messages": 1}.get(use.name, len(use.args))
+    return use.args[position] if position < len(use.args) else None
 
 
 def _holding(

@@ -30,6 +30,10 @@ class CacheModel:
     """Their arguments that take documents, whose metadata is in the key."""
     prefix: str = ""
     """The argument that is matched as a prefix, so that it must not end in an id."""
+    suffix: str = ""
+    """One that is put after it, if it is given."""
+    labels: tuple[str, ...] = ()
+    """The constructor's arguments that name the object and keep nothing apart."""
 
 
 @section("llm-cache-switch")
@@ -48,6 +52,8 @@ class SwitchModel:
     """Their argument that takes a cache object to use instead, or False for none."""
     keyed: tuple[str, ...] = ()
     """Their arguments that are in the key, with dots between nested keys."""
+    model_keyed: tuple[str, ...] = ()
+    """The same for a model class, where one finding stands for all the models that lack them."""
     bypass: tuple[str, ...] = ()
     """Their arguments that skip the cache when true, or, after "!", when false."""
 
@@ -61,6 +67,8 @@ class MemoryModel:
     key: tuple[str, ...] = ()
     """The argument that names the conversation, and any others that add to its address."""
     key_position: int | None = None
+    key_with_each_call: bool = False
+    """Its methods take the key too, by the same name, and theirs wins."""
     random_key: bool = False
     """Without a key it makes one up."""
     external: bool = False

@@ -102,8 +102,8 @@ def _served(context: Context, model: SwitchModel, call: Call) -> Iterator[object
         own = None
     if own is not None:
         yield from _uses(context, call, own)
-    atoms = [atom for path in model.keyed for atom in given_atoms(context, call, path)]
-    names = [path for path in model.keyed if "namespace" in path or path == "rollout_id"]
+    atoms = [atom for path in (*model.keyed, *model.model_keyed) for atom in given_atoms(context, call, path)]
+    names = [path for path in model.keyed if "namespace" in path or path in ("rollout_id", "cache_key")]
     handed_in = is_handed_in(context.keys.read_all(v for path in names if (v := given(context, call, path))))
     spread = [entry.value for entry in keyword_entries(evaluator, call) if entry.key is None]
     options = given(context, call, "cache") if not model.own else None
@@ -164,7 +164,8 @@ def _uses(context: Context, call: Call, cache: Value, method: str = "") -> Itera
 def _use(context: Context, call: Call, model: CacheModel, held: Held, is_read: bool) -> CacheUse:
     evaluator, made = context.evaluator, held.made
     setups = _setups(context, made)
-    address = [*made.args, *(v for n, v in made.keywords.items() if n not in _NOT_AN_ADDRESS), *made.spreads]
+    ignored = _NOT_AN_ADDRESS.union(model.labels)
+    address = [*made.args, *(v for n, v in made.keywords.items() if n not in ignored), *made.spreads]
     address += [value for setup in setups for value in setup.arguments if evaluator.reduce(value) is not made]
     atoms = list(context.keys.read_all(address))
     in_memory = model.in_memory and not _has_outside_store(context, made) and not setups
@@ -175,9 +176,14 @@ def _use(context: Context, call: Call, model: CacheModel, held: Held, is_read: b
         atom for name in model.documents for atom in _metadata_atoms(context, given(context, call, name))
     ]
     scopes = identities(atoms) or identities(filters)
-    prefix = given(context, made, model.prefix, 0) if model.prefix else None
+    prefix = given(context, made, model.suffix) if model.suffix else None
+    prefix = prefix or (given(context, made, model.prefix, 0) if model.prefix else None)
     named = [v for n, v in made.keywords.items() if any(w in n for w in ("name", "prefix", "collection"))]
-    named += [value for name in model.keyed if "filter" in name and (value := given(context, call, name))]
+    named += [
+        value
+        for name in model.keyed
+        if name in ("filter_expression", "attributes") and (value := given(context, call, name))
+    ]
     reach = at_hand(context, call.frame)
     # With the principal at hand, only an input that is named like a scope may stand for it.
     naming = context.keys.read_all([*named, *filter(None, [prefix])])

@@ -8,6 +8,7 @@ from cachelint.models import Models
 from cachelint.program.triggers import Trigger
 
 _WORDS = (
+    "requests_cache.enabled(",
     "litellm.cache =",
     ".llm_cache =",
     "cache_responses=",
@@ -41,10 +42,11 @@ _CACHE_USE = re.compile(
 )
 _CONVERSES = frozenset(
     {"put", "aput", "run", "arun", "invoke", "ainvoke", "stream", "astream", "predict", "chat", "achat"}
+    | {"store"}
 )
 _MEMORY_USE = re.compile(
     r"(?:memory|history|agent|chain|engine|conversation|assistant|bot|executor|graph|buffer|runner|app)\w*"
-    r"(?:\([^()]*\)|\[\w+\])?\.a?(?:put|run|invoke|stream|predict|chat)\("
+    r"(?:\([^()]*\)|\[\w+\])?\.a?(?:put|run|invoke|stream|predict|chat|store)\("
 )
 _MEMORY_ARGUMENT = re.compile(r"\b(?:chat_)?memory=(?!True|False|None)")
 _SERVES = re.compile(
@@ -79,10 +81,7 @@ def _test(text: str, called: Set[str]) -> bool:
     lowered = text.lower()
     if not _FETCHES.isdisjoint(called):
         sends = "headers" in text or "auth" in text or "cookies=" in text or "params=" in text
-        is_aiohttp = "async with session." in text or "aiohttp" in text
-        if (sends and not is_aiohttp and _SENDS.search(text) and _OWN.search(lowered)) or _OWN_CLIENT.search(
-            text
-        ):
+        if (sends and _SENDS.search(text) and _OWN.search(lowered)) or _OWN_CLIENT.search(text):
             return True
     if not _CONVERSES.isdisjoint(called) and _MEMORY_USE.search(lowered) and _SERVES.search(lowered):
         return True
