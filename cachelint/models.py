@@ -14,6 +14,8 @@ import cachelint.catalog
 T = TypeVar("T")
 
 _SECTIONS: dict[str, type] = {}
+_FOLDER = Path(cachelint.catalog.__file__).with_name("models")
+_WORDS = "words.toml"
 
 
 def section(name: str) -> typing.Callable[[type[T]], type[T]]:
@@ -82,10 +84,15 @@ def validate(raw: Mapping[str, Any]) -> None:
             _build(_SECTIONS[name], table, f"models.{name}")
 
 
+def word_lists() -> dict[str, frozenset[str]]:
+    (lists,) = tomllib.loads((_FOLDER / _WORDS).read_text("utf-8"))["words"]
+    return {name: frozenset(words) for name, words in lists.items()}
+
+
 @functools.cache
 def _built_in() -> tuple[dict[str, Any], ...]:
-    folder = Path(cachelint.catalog.__file__).with_name("models")
-    return tuple(tomllib.loads(path.read_text("utf-8")) for path in sorted(folder.glob("*.toml")))
+    paths = sorted(path for path in _FOLDER.glob("*.toml") if path.name != _WORDS)
+    return tuple(tomllib.loads(path.read_text("utf-8")) for path in paths)
 
 
 def _hint(word: str, known: Iterable[str]) -> str:

@@ -1,33 +1,23 @@
 """Runs jobs in rounds: first the definitions that a trigger chose, then the callers that those ask for."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from cachelint.analysis.jobs import Job, JobResult
 from cachelint.principals import words
-from cachelint.program.index import BASE_MARK, FileIndex
+from cachelint.program.index import FileIndex
+from cachelint.program.references import CallSite, References
 
-ROUNDS = 4
-"""The definition that holds a site, and three levels of callers."""
+MOST_ROUNDS = 8
+"""A budget and no verdict: a site that still waits for its callers then is unresolved."""
 _MANY_CALLERS = 30
-_MOST_SUBCLASSES = 20
 _ONLY_BARE = frozenset({None})
-_STORE_WORDS = frozenset({"cache", "redis", "store", "kv", "memo", "index", "vector"})
-
-
-class _Call(NamedTuple):
-    path: str
-    caller: str
-    receivers: Set[str | None]
+_STORE_WORDS = words.LISTS["cache"] | {"store", "index", "vector"}
 
 
 class Collector:
-    def __init__(self, called: Mapping[str, Set[str]], index_of: Callable[[str], FileIndex]) -> None:
-        self._called = called
-        """For each file, its `Indexed.called`."""
+    def __init__(self, references: References, index_of: Callable[[str], FileIndex]) -> None:
+        self._references = references
         self._index_of = index_of
-        self._subclasses: dict[str, list[tuple[str, str]]] = {}
-        self._calls: dict[str, list[_Call]] = {}
 
     def collect(
         self, first: Iterable[Job], run: Callable[[Sequence[Job]], Sequence[JobResult]]
@@ -35,22 +25,19 @@ class Collector:
         """The last result for each definition, in a stable order."""
         latest: dict[Job, tuple[Job, JobResult]] = {}
         jobs = sorted(first)
-        for number in range(ROUNDS):
+        for _ in range(MOST_ROUNDS):
             results = list(zip(jobs, run(jobs), strict=True))
             latest.update({job._replace(descend=()): (job, result) for job, result in results})
-            if number < ROUNDS - 1:
-                jobs = self._next_jobs(results, {plain: job for plain, (job, _) in latest.items()})
+            if not (jobs := self._next_jobs(results, {plain: job for plain, (job, _) in latest.items()})):
+                break
         return dict(latest[plain] for plain in sorted(latest))
 
     def _next_jobs(self, results: Sequence[tuple[Job, JobResult]], done: Mapping[Job, Job]) -> list[Job]:
-        asking = [job for job, result in results if result.wants_callers]
-        self._find_calls({_called_as(job.name) for job in asking})
         descend: dict[Job, set[str]] = {}
-        for job in asking:
-            for path, name in self._callers(job):
+        for job, result in results:
+            for path, name in self._callers(job) if result.wants_callers else ():
                 caller = descend.setdefault(Job(path, name, job.family), set())
                 caller.update(job.descend, [f"{job.path}:{job.name}"])
-        for job, result in results:
             for receiver in self._overriding(job, result.overridden) if not job.receiver else ():
                 descend.setdefault(job._replace(receiver=receiver, descend=()), set()).update(job.descend)
         jobs = []
@@ -61,19 +48,12 @@ class Collector:
                 jobs.append(job)
         return sorted(jobs)
 
-    def _find_calls(self, names: set[str]) -> None:
-        names -= self._calls.keys()
-        self._calls.update({name: [] for name in names})
-        for path, called in self._called.items() if names else ():
-            for name in names & called:
-                self._calls[name] += [_Call(path, *found) for found in self._index_of(path).callers_of(name)]
-
     def _callers(self, job: Job) -> list[tuple[str, str]]:
         name = _called_as(job.name)
         owner = job.name.rpartition(".")[0] if not job.name.endswith(".__init__") else ""
         found = [
             call
-            for call in self._calls[name]
+            for call in self._references.calls(name)
             if (not owner or call.receivers != _ONLY_BARE)
             and (call.caller != job.name or call.path != job.path)
         ]
@@ -93,7 +73,7 @@ class Collector:
             found = [c for c in found if not c.receivers.isdisjoint(nearby if c.path == job.path else likely)]
         return [(call.path, call.caller) for call in found]
 
-    def _may_import(self, call: "_Call", path: str, name: str) -> bool:
+    def _may_import(self, call: CallSite, path: str, name: str) -> bool:
         """False for a call of some other function or method of the same name."""
         index = self._index_of(call.path)
         if call.path == path or (None in call.receivers and name not in index.definitions):
@@ -102,31 +82,19 @@ class Collector:
         imported = (index.imports.get(receiver or "", receiver or "") for receiver in call.receivers)
         return any(dotted.rpartition(".")[2] in module for dotted in imported)
 
-    def _subclasses_of(self, base: str) -> list[tuple[str, str]]:
-        if base not in self._subclasses:
-            mark = BASE_MARK + base
-            self._subclasses[base] = [
-                (path, name)
-                for path, called in self._called.items()
-                if mark in called
-                for name, entry in self._index_of(path).classes.items()
-                if any(written.rpartition(".")[2] == base for written in entry.bases)
-            ]
-        return self._subclasses[base]
-
-    def _overriding(self, job: Job, methods: Sequence[str]) -> list[str]:
-        if not methods:
-            return []
+    def _overriding(self, job: Job, members: Sequence[str]) -> list[str]:
+        """The subclasses that inherit the job's method, and replace one of these methods or attributes."""
         owner, _, method = job.name.rpartition(".")
-        found, seen = [], [(job.path, owner)]
+        found, seen = [], [(job.path, owner)] if members else []
         for _, base in seen:
-            for path, name in self._subclasses_of(base.rpartition(".")[2]):
-                defined = self._index_of(path).definitions
-                if (path, name) not in seen and f"{name}.{method}" not in defined:
+            for path, name in self._references.subclasses(base.rpartition(".")[2]):
+                index = self._index_of(path)
+                if (path, name) not in seen and f"{name}.{method}" not in index.definitions:
                     seen.append((path, name))
-                    if any(f"{name}.{hook}" in defined for hook in methods):
+                    attributes = index.classes[name].attributes
+                    if any(f"{name}.{m}" in index.definitions or m in attributes for m in members):
                         found.append(f"{path}:{name}")
-        return found[:_MOST_SUBCLASSES]
+        return found
 
 
 def _called_as(qualified: str) -> str:

@@ -1,20 +1,22 @@
 """The analysis of one project, which does again only the work whose inputs have changed."""
 
-import collections
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cachelint.analysis.collector import Collector
-from cachelint.analysis.jobs import Job, JobResult
-from cachelint.analysis.tasks import Summariser, Summary, Traced, Tracer
+from cachelint.analysis.jobs import PRINCIPALS, Job, JobResult
+from cachelint.analysis.tasks import Summariser, Summary, Traced, Tracer, references_in
 from cachelint.families.deployment import facts as deployment_facts
 from cachelint.families.facts import Facts, from_text, register_records, to_text
 from cachelint.findings import FileError
 from cachelint.models import Models
+from cachelint.principals.learning import Principals, learn
 from cachelint.program.codebase import source_lines
 from cachelint.program.edits import IMPORT_PREFIX, Edit
+from cachelint.program.index import BASE_MARK
 from cachelint.program.modules import ModuleFinder
+from cachelint.program.references import References
 from cachelint.project.cache import CacheFile, digest_of
 from cachelint.project.config import Config
 from cachelint.project.files import Project
@@ -65,10 +67,13 @@ class Analysis:
         summaries, errors = self._summarise(project, snapshot, workers, progress)
         indexed = {path: summary for path, summary in summaries.items() if summary.index_text}
         finder = ModuleFinder(indexed, project.root.name, self._models.libraries)
-        version = functools.cache(lambda name: _version(name, indexed, finder))
+        references = references_in(indexed)
+        principals = learn((summary.signs for summary in indexed.values()), self._config)
+        version = functools.cache(lambda name: _version(name, indexed, finder, references, principals))
         self._carry_results_over(version, earlier, indexed, snapshot)
+        tracer = Tracer(snapshot, self._config, self._models, finder, indexed, principals)
         try:
-            results = self._trace(indexed, finder, snapshot, workers, progress)
+            results = self._trace(indexed, references, tracer, workers, progress)
         finally:  # Also after an interruption, the results that are left belong to these versions.
             rested_on = set[str]().union(*((*r.consulted, *parts) for r, parts in self._results.values()))
             self._versions = {name: version(name) for name in rested_on}
@@ -80,9 +85,9 @@ class Analysis:
         records: dict[type, list[object]] = {}
         for record in self._records.values():
             records.setdefault(type(record), []).append(record)
-        words = collections.Counter(word for summary in indexed.values() for word in summary.identity_words)
         deployment = self._read_deployment(project, snapshot)
-        return Facts(self._config, records, deployment, words), [*dict.fromkeys(errors), *deployment.errors]
+        facts = Facts(self._config, records, deployment, principals)
+        return facts, [*dict.fromkeys(errors), *deployment.errors]
 
     def save(self) -> None:
         summaries_file, results_file = self._files
@@ -162,8 +167,8 @@ class Analysis:
     def _trace(
         self,
         indexed: Mapping[str, Summary],
-        finder: ModuleFinder,
-        snapshot: Snapshot,
+        references: References,
+        tracer: Tracer,
         workers: int,
         progress: Progress,
     ) -> dict[Job, JobResult]:
@@ -190,10 +195,8 @@ class Analysis:
             return [failed.get(job.path) or valid[job].result for job in jobs]
 
         first = [Job(path, name, family) for path, each in indexed.items() for name, family in each.roots]
-        collector = Collector(
-            {path: each.called for path, each in indexed.items()}, lambda p: indexed[p].index
-        )
-        with Pool(Tracer(snapshot, self._config, self._models, finder, indexed)) as pool:
+        collector = Collector(references, lambda path: indexed[path].index)
+        with Pool(tracer) as pool:
             results = collector.collect(first, run_round)
         self._results = {job: traced for job, traced in used.items() if not traced.result.error}
         self.is_repeatable &= not failed and len(self._results) == len(used)
@@ -224,9 +227,19 @@ def _stepper(progress: Progress, stage: int, steps: int) -> Callable[[], None]:
     return lambda: progress(next(shares))
 
 
-def _version(name: str, indexed: Mapping[str, Summary], finder: ModuleFinder) -> str:
+def _version(
+    name: str,
+    indexed: Mapping[str, Summary],
+    finder: ModuleFinder,
+    references: References,
+    principals: Principals,
+) -> str:
     if name in indexed:
         return indexed[name].version
+    if name == PRINCIPALS:
+        return " ".join(f"{each.word}:{each.kind}" for each in principals.learned)
+    if name.startswith(IMPORT_PREFIX + BASE_MARK):
+        return str(references.subclasses(name.removeprefix(IMPORT_PREFIX + BASE_MARK)))
     return finder.version(name.removeprefix(IMPORT_PREFIX)) if name.startswith(IMPORT_PREFIX) else ""
 
 

@@ -12,11 +12,14 @@ from cachelint.flow.values import Call, Class, Function, Param, Value, plain
 from cachelint.models import Models
 from cachelint.principals.words import Vocabulary
 from cachelint.program.codebase import Codebase
+from cachelint.program.edits import IMPORT_PREFIX
 from cachelint.program.triggers import calls_in
 from cachelint.project.config import Config
 from cachelint.summaries import arguments, routes
 from cachelint.summaries.evaluator import MOST_STATEMENTS, Evaluator
 
+PRINCIPALS = IMPORT_PREFIX + "<principals>"
+"""Every result rests on the words that were learned, as on an import."""
 _LONG_INNER_FUNCTION = 120
 _RECURSION_LIMIT = 12_000
 
@@ -40,17 +43,15 @@ class JobResult(NamedTuple):
 
 
 class JobRunner:
-    def __init__(self, codebase: Codebase, models: Models, config: Config) -> None:
+    def __init__(self, codebase: Codebase, models: Models, config: Config, vocabulary: Vocabulary) -> None:
         self._codebase = codebase
         self._models = models
         self._config = config
         self._families = {family.name: family for family in FAMILIES}
-        self._vocabulary = Vocabulary(
-            config.tenant_words, config.user_words, config.session_words, config.credential_words
-        )
+        self._vocabulary = vocabulary
 
     def run(self, job: Job) -> JobResult:
-        self._codebase.consulted = {job.path}
+        self._codebase.consulted = {job.path, PRINCIPALS}
         requests = Requests()
         facts: dict[object, None] = {}
         error = ""

@@ -3,19 +3,21 @@
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cachelint.analysis.jobs import Job, JobResult, JobRunner
 from cachelint.families import registry
 from cachelint.families.facts import to_text
 from cachelint.models import Models
-from cachelint.principals import profile
+from cachelint.principals.learning import Principals
+from cachelint.principals.signs import signs_in
 from cachelint.program import edits
 from cachelint.program.codebase import Codebase
 from cachelint.program.index import FileIndex, build_index
 from cachelint.program.modules import ModuleFinder
 from cachelint.program.parsing import OutOfResources, ParseError, decode, parse
+from cachelint.program.references import References
 from cachelint.project.config import Config
 from cachelint.project.limits import bounded
 from cachelint.project.snapshot import Snapshot
@@ -36,7 +38,7 @@ class Summary:
     text_digests: str = ""
     roots: Sequence[Sequence[str]] = ()
     called_text: str = ""
-    identity_words: Sequence[str] = ()
+    signs: Mapping[str, int] = field(default_factory=dict)
     facts: Sequence[str] = ()
 
     def to_plain(self) -> list[Any]:
@@ -56,6 +58,10 @@ class Summary:
 
     def __reduce__(self) -> tuple[type["Summary"], tuple[Any, ...]]:
         return Summary, tuple(self.to_plain())
+
+
+def references_in(summaries: Mapping[str, Summary]) -> References:
+    return References({path: each.called for path, each in summaries.items()}, lambda p: summaries[p].index)
 
 
 class Summariser:
@@ -87,9 +93,9 @@ class Summariser:
         index, roots, called = build_index(parsed.tree, parsed.text, self._triggers)
         index.lowered = None if parsed.text == text else parsed.text
         index_text = json.dumps(index.to_plain(), separators=(",", ":"), check_circular=False)
-        words = profile.identity_words(text, self._config.tenant_words)
+        signs = signs_in(text, self._config.tenant_words)
         digests = edits.text_digests(index, parsed.text.split("\n"))
-        return Summary(version, "", index_text, digests, roots, " ".join(called), words)
+        return Summary(version, "", index_text, digests, roots, " ".join(called), signs)
 
     def _context(self, path: str) -> Summary:
         version = self._snapshot.versions[path]
@@ -118,10 +124,12 @@ class Tracer:
         models: Models,
         finder: ModuleFinder,
         summaries: Mapping[str, Summary],
+        principals: Principals,
     ) -> None:
-        self._arguments = snapshot, config, models, finder, summaries
-        self._codebase = Codebase(finder, lambda path: summaries[path].index, snapshot.read)
-        self._runner = JobRunner(self._codebase, models, config)
+        self._arguments = snapshot, config, models, finder, summaries, principals
+        references = references_in(summaries)
+        self._codebase = Codebase(finder, references, lambda path: summaries[path].index, snapshot.read)
+        self._runner = JobRunner(self._codebase, models, config, principals.vocabulary(config))
 
     def __reduce__(self) -> tuple[type["Tracer"], tuple[Any, ...]]:
         return Tracer, self._arguments

@@ -12,6 +12,7 @@ from cachelint.findings import FileError, Related, Span
 
 if TYPE_CHECKING:
     from cachelint.families.deployment.facts import DeploymentFacts
+    from cachelint.principals.learning import Principals
     from cachelint.project.config import Config
 
 T = TypeVar("T")
@@ -129,8 +130,11 @@ class Facts:
     config: "Config"
     records: Mapping[type, Sequence[Any]]
     deployment: "DeploymentFacts"
-    identity_words: Mapping[str, int]
-    """In how many files each tenant or user word names an identity."""
+    principals: "Principals"
+
+    @property
+    def identity_words(self) -> Mapping[str, int]:
+        return self.principals.mentions
 
     def of(self, kind: type[T]) -> Sequence[T]:
         return self.records.get(kind, ())

@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from cachelint.findings import Span
 from cachelint.program import edits
 from cachelint.program.edits import IMPORT_PREFIX
-from cachelint.program.index import FileIndex, FunctionNode, Lines, first_line
+from cachelint.program.index import BASE_MARK, FileIndex, FunctionNode, Lines, first_line
 from cachelint.program.modules import ModuleFinder
 from cachelint.program.parsing import decode, parse
 from cachelint.program.parsing.host import host_parse
+from cachelint.program.references import References
 
 _MOST_PARSED_LINES = 50_000
 _MOST_OPEN_FILES = 400
@@ -24,10 +25,15 @@ class Codebase:
     """Notes in `consulted` every file, part of a file and import name that an answer rested on."""
 
     def __init__(
-        self, finder: ModuleFinder, index_of: Callable[[str], FileIndex], read: Callable[[str], bytes]
+        self,
+        finder: ModuleFinder,
+        references: References,
+        index_of: Callable[[str], FileIndex],
+        read: Callable[[str], bytes],
     ) -> None:
         self.consulted: set[str] = set()
         self._finder = finder
+        self._references = references
         self._index_of = index_of
         self._read = read
         self._indexes: dict[str, FileIndex] = {}
@@ -71,6 +77,10 @@ class Codebase:
     def has_module(self, stem: str) -> bool:
         self.consulted.add(IMPORT_PREFIX + stem.rpartition("/")[2])
         return self._finder.exists(stem)
+
+    def subclasses(self, base: str) -> list[tuple[str, str]]:
+        self.consulted.add(IMPORT_PREFIX + BASE_MARK + base)
+        return self._references.subclasses(base)
 
     def lines(self, path: str) -> list[str]:
         """Any edit to the file then redoes the job, so prefer `text`."""

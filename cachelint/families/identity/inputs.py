@@ -169,7 +169,9 @@ class InputReader(Reader):
         source = call.receiver or (None if self.evaluator.callee(call) else call.func)
         values = [*([source] if source else []), *call.args, *given, *call.spreads]
         values += [field for value in call.arguments for field in self._identity_fields(value)]
-        return derived(atom for atom in self.read_all(values) if not words.is_handle(atom.label) or atom.kind)
+        return derived(
+            atom for atom in self.read_all(values) if not words.ends_with(atom.label, "handle") or atom.kind
+        )
 
     def _identity_fields(self, argument: Value) -> list[Value]:
         """Code that is handed a whole object may read the tenant or user that it was made for."""

@@ -11,7 +11,7 @@ from cachelint.fixes.source import scopes
 from cachelint.fixes.source.module import Module, module_of
 from cachelint.fixes.source.syntax import Function, class_of, last_name, parent
 from cachelint.models import Models
-from cachelint.principals.words import Vocabulary
+from cachelint.principals.learning import Principals
 from cachelint.program.modules import ModuleFinder
 from cachelint.program.parsing import ParseError
 from cachelint.project.files import Project
@@ -26,9 +26,7 @@ class Code:
     def __init__(self, project: Project) -> None:
         self.project = project
         config = project.config
-        self.vocabulary = Vocabulary(
-            config.tenant_words, config.user_words, config.session_words, config.credential_words
-        )
+        self.vocabulary = Principals().vocabulary(config)
         self.models = Models(config.models)
         self._data: dict[str, bytes] = {}
         self._modules: dict[str, Module] = {}
