@@ -20,6 +20,8 @@ def check(call: EngineCall, target: Target, facts: Facts) -> Finding | None:
         return None
     if not (target.is_identified or (strict and address.kind != "other")):
         return None
+    if address.is_given and not (call.reach or target.launch or target.salted_elsewhere or strict):
+        return None
     if call.embeds and not (address.takes_salt and (strict or target.salted_elsewhere)):
         return None
     if call.embeds and not target.salts_embeddings:

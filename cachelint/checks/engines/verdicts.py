@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cachelint.checks.engines import audience, client_salt, guessable_salt, missing_salt
 from cachelint.checks.engines.targets import Target, Targets
+from cachelint.checks.web import routing
 from cachelint.families.engines.facts import EngineCall, GuardInstalled
 from cachelint.families.facts import Facts, settled
 from cachelint.findings import Basis, Finding, InventoryEntry, inputs_named_in
@@ -64,6 +65,8 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
 def _verdict(call: EngineCall, target: Target, facts: Facts) -> Verdict:
     if exemption := _exemption(call, target, facts):
         return Verdict(call, target, exemption, ())
+    if _unserved(call, facts) and not facts.config.strict:
+        return Verdict(call, target, "", ())
     if target.engine and call.salt_field not in ("cache_salt", target.engine.other_salt):
         call = dataclasses.replace(call, salts=(), gap="missing", decoy=f"`{call.salt_field}`")
     findings = list(filter(None, [missing_salt.check(call, target, facts)]))
@@ -89,7 +92,15 @@ def _exemption(call: EngineCall, target: Target, facts: Facts) -> str:
     return call.harmless
 
 
+def _unserved(call: EngineCall, facts: Facts) -> str:
+    if call.is_offline:
+        return "only a script was seen to make this call"
+    return "" if routing.is_mounted(facts, call.router) else "no application was seen to include its route"
+
+
 def _doubt(call: EngineCall, target: Target, facts: Facts) -> str:
+    if unserved := _unserved(call, facts):
+        return unserved
     if call.gap == "unseen":
         return "the request is put together out of sight"
     if not target.is_identified:
@@ -97,5 +108,5 @@ def _doubt(call: EngineCall, target: Target, facts: Facts) -> str:
     if call.embeds and (call.gap or not target.salts_embeddings):
         return "only some embedding models cache prefixes"
     if call.gap or not target.address.takes_salt:
-        return "" if audience.serves_many(facts, call.reach) else "no salt, and no sign of tenants or users"
+        return "no salt, and no sign that several principals reach this engine"
     return "the salt is made out of sight" if any(salt.unseen for salt in call.salts) else ""

@@ -13,7 +13,7 @@ _ADVICE = "Serve the counters on an internal port, or require an operator's cred
 def check(facts: Facts) -> Iterator[Finding]:
     metrics = sorted(facts.of(CacheMetric), key=lambda metric: metric.span)
     for route in facts.of(MetricsRoute) if metrics and not facts.of(MetricsGuard) else ():
-        if not routing.is_for_operators(facts, route.router):
+        if routing.tenants_reach(facts, route.router):
             message = f"This route serves `{metrics[0].name}` to any caller of the application."
             related = tuple(
                 Related(metric.span, f"`{metric.name}` is registered here") for metric in metrics[:3]

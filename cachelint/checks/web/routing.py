@@ -55,8 +55,18 @@ def site_login(facts: Facts) -> Part | None:
     return next((login.guard for login in facts.of(SiteLogin)), None)
 
 
-def is_for_operators(facts: Facts, router: Span | None) -> bool:
-    return any(each.is_admin for each in routers_above(facts, router))
+def tenants_reach(facts: Facts, router: Span | None) -> bool:
+    return not any(each.is_admin for each in routers_above(facts, router)) and is_mounted(facts, router)
+
+
+def is_mounted(facts: Facts, router: Span | None) -> bool:
+    """False only where the project has an application, and every router that it includes is known."""
+    routers, above = facts.of(WebRouter), routers_above(facts, router)
+    if not above or above[-1].is_application or above[-1].parent:
+        return True
+    made = {each.span for each in routers if not each.parent}
+    included = [each.span for each in routers if each.parent]
+    return not (any(each.is_application for each in routers) and included and made.issuperset(included))
 
 
 def at_source(facts: Facts, part: Part) -> Part:

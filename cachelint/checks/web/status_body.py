@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cachelint.checks.web import routing
 from cachelint.families.facts import Facts
-from cachelint.families.web.facts import StatusField
+from cachelint.families.web.facts import StatusField, StoredColumn
 from cachelint.findings import Finding, Related, Span
 
 
@@ -28,7 +28,8 @@ def grouped(facts: Facts, kinds: tuple[str, ...]) -> Iterator[tuple[StatusField,
     """The first such field of each route that tenants can reach, with the route and its other fields."""
     by_view: dict[tuple[Span, str], list[StatusField]] = {}
     for field in sorted(facts.of(StatusField), key=lambda field: (field.span, field.view)):
-        if field.kind in kinds and not routing.is_for_operators(facts, field.router):
+        is_stored = field.is_copied and StoredColumn(field.name) in facts.of(StoredColumn)
+        if field.kind in kinds and not is_stored and routing.tenants_reach(facts, field.router):
             by_view.setdefault((field.view, field.kind), []).append(field)
     reported: set[Span] = set()
     for first, *others in by_view.values():

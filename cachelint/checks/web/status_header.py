@@ -24,6 +24,8 @@ def check(facts: Facts) -> Iterator[Finding]:
         stripping = (each for each in facts.of(RemovedHeader) if each.in_middleware)
         if any(each.name == header.name.lower() and each.symbol != header.symbol for each in stripping):
             continue
+        if not routing.is_mounted(facts, header.router):
+            continue
         yield Finding(
             "CL301",
             f"The `{header.name}` header tells the caller whether the cache was hit.",

@@ -18,7 +18,11 @@ def check(facts: Facts) -> Iterator[Finding]:
         is_limited = any(each.is_limited for each in routers) or any(
             each.router in covering for each in limits
         )
-        if (route.is_exempt or not is_limited) and route.span not in reported:
+        if (
+            (route.is_exempt or not is_limited)
+            and route.span not in reported
+            and routing.is_mounted(facts, route.router)
+        ):
             reported.add(route.span)
             yield Finding(
                 "CL305",

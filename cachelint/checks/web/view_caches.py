@@ -1,5 +1,6 @@
 """CL108: a server-side cache keeps one response for callers who should each get their own."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,12 +12,14 @@ from cachelint.families.web.facts import (
     DefaultResponseKey,
     ResponseKey,
     RestSettings,
+    SignIn,
 )
 from cachelint.families.web.identities import is_from_host
 from cachelint.findings import Basis, Finding, Input, InventoryEntry, Related
 from cachelint.principals.words import PERSONAL, PRINCIPALS, Kind
 
 _IN_URL = ("path", "query")
+_REST_DEFAULT = SignIn(("authorization", "cookie"))
 _MOST_RELATED = 12
 _ADVICE = {
     "Django": "Put `vary_on_cookie`, `vary_on_headers` or `cache_control(private=True)` below `cache_page`, "
@@ -35,6 +38,7 @@ class Verdict(NamedTuple):
     scopes: frozenset[str]
     missing: Sequence[Part]
     guard: Part | None
+    skips_guard: bool
     is_reported: bool
 
     @property
@@ -86,33 +90,40 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
 
 def _verdict(view: CachedView, facts: Facts) -> Verdict:
     defaults = (each.key for each in facts.of(DefaultResponseKey) if each.setting == view.setting)
-    key = view.key or next(defaults, None)
+    assigned = (each.key for each in facts.of(DefaultResponseKey) if each.setting == view.view)
+    key = next(assigned, view.key) or next(defaults, None)
     has_arguments = _has_arguments(view, key)
     parts = [*(key.parts if key else ()), *(view.arguments if has_arguments or view.obeys_headers else ())]
     scopes = {part.kind for part in parts if part.kind and part.exact}
     guard, sign_in = view.guard, view.sign_in
-    if sign_in == ("settings",):
+    if sign_in is None:
         rest = next(iter(facts.of(RestSettings)), None)
-        sign_in = (rest and rest.sign_in) or ("authorization", "cookie")
+        sign_in = rest.sign_in if rest and rest.sign_in.headers else _REST_DEFAULT
         guard = guard or (rest.guard if rest and not view.is_open else None)
-    elif view.obeys_headers and not view.is_open:
+    skips_guard = view.skips_guard or (view.skips_dispatch and guard is not None)
+    if view.sign_in and view.obeys_headers and not view.is_open:
         guard = guard or routing.site_login(facts)
     varies = _varies(view)
-    if varies and (set(sign_in) <= set(varies) if sign_in else _names_caller(view.varies)):
+    if varies and (set(sign_in.headers) <= set(varies) if sign_in.headers else _names_caller(view.varies)):
         scopes.add(Kind.SESSION if "cookie" in varies else Kind.CREDENTIAL)
     inputs = [routing.at_source(facts, part) for part in view.inputs if not (part.covered and has_arguments)]
+    inputs += [
+        dataclasses.replace(part, kind=Kind.CREDENTIAL)
+        for part in view.request_fields
+        if part.label.removeprefix("request.") in sign_in.fields
+    ]
     missing = [part for part in inputs if not _is_covered(part, view, key, scopes, varies)]
     if facts.config.tenancy == "single":
         missing = [part for part in missing if part.kind != Kind.TENANT]
     # A check that still runs on a hit, in front of a response that is the same for all, leaks nothing.
-    is_doubtful = view.skips_guard or view.may_hide_inputs or view.obeys_headers or facts.config.strict
+    is_doubtful = skips_guard or view.may_hide_inputs or facts.config.strict
     is_doubtful |= not has_arguments and any(part.client not in _IN_URL for part in view.arguments)
     is_unchecked = bool(guard) and is_doubtful and not scopes and not has_caller(view)
-    is_bypassed = view.skips_guard and not scopes & PERSONAL and not any(p.client == "header" for p in inputs)
+    is_bypassed = skips_guard and not scopes & PERSONAL and not any(p.client == "header" for p in inputs)
     is_reported = (
         bool(missing or is_unchecked or is_bypassed) and not view.is_exempt and not (key and key.is_opaque)
     )
-    return Verdict(view, key, frozenset(scopes), missing, guard, is_reported)
+    return Verdict(view, key, frozenset(scopes), missing, guard, skips_guard, is_reported)
 
 
 def _has_arguments(view: CachedView, key: ResponseKey | None) -> bool:
@@ -162,7 +173,7 @@ def _message(verdict: Verdict) -> str:
         message = (
             f"{name} depends on `{verdict.missing[0].label}`, which its {view.library} response key lacks"
         )
-    elif view.skips_guard:
+    elif verdict.skips_guard:
         message = (
             f"{name} is cached for all callers, and a hit skips `{verdict.guard and verdict.guard.label}`"
         )
@@ -186,7 +197,7 @@ def _finding(group: Sequence[Verdict]) -> Finding:
     if key:
         spans = dict.fromkeys(verdict.view.span for verdict in group)
         related += [Related(span, "a response is cached under it here") for span in spans]
-    is_certain = bool(first.missing) or view.skips_guard
+    is_certain = bool(first.missing) or first.skips_guard
     return Finding(
         "CL108",
         _message(first),

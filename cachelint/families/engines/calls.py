@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.engines import bodies, senders
+from cachelint.families.engines import bodies, scripts, senders
 from cachelint.families.engines.addresses import address_of
 from cachelint.families.engines.facts import DefaultAddress, EngineCall, GuardInstalled
 from cachelint.families.engines.reach import at_hand
@@ -19,6 +19,7 @@ from cachelint.families.engines.requests import (
 )
 from cachelint.families.engines.sources import own_name
 from cachelint.families.identity.model_calls import written_name
+from cachelint.families.web import views
 from cachelint.findings import Span
 from cachelint.flow.values import (
     Assign,
@@ -98,6 +99,10 @@ def _engine_call(context: Context, call: Call, request: Request) -> EngineCall:
         # Most such calls go to hosted APIs, so the search for their client stays short.
         callers_know_more = not is_elsewhere and call.frame.depth < _MOST_CALLERS
         callers_know_more &= address.kind == "unseen" or search.handed_in
+    is_for_no_one = not (reach or is_elsewhere)
+    is_offline = is_for_no_one and scripts.is_entry_point(context)
+    if is_for_no_one and not is_offline and (address.engine or search.salts):
+        callers_know_more = callers_know_more or scripts.is_in_a_script(context)
     # A model made for this call takes the salt where it is made; a shared one, where it is used.
     site = request.model if request.model and request.model.frame.lifetime == "call" else call
     payload = request.body or (request.prompt if request.style == "prompt" else None)
@@ -105,7 +110,7 @@ def _engine_call(context: Context, call: Call, request: Request) -> EngineCall:
         payload = context.evaluator.argument(site, request.paths[0].partition(".")[0])
     carrier = next(iter(request.paths), "") if request.style == "client" else request.style
     return EngineCall(
-        chain=context.chain(call, callers_know_more),
+        chain=context.chain(call, callers_know_more and not is_offline),
         span=context.span(_outside_wrappers(site, payload)),
         symbol=_outside_wrappers(site, payload).frame.symbol,
         address=address,
@@ -122,6 +127,9 @@ def _engine_call(context: Context, call: Call, request: Request) -> EngineCall:
         embeds=request.embeds,
         relays=search.relays,
         model=context.span(request.model) if request.model else None,
+        router=views.router_of(context, context.route and context.route.decorator),
+        # A model object that a module makes is there for whoever imports it.
+        is_offline=is_offline and call is not request.model,
         library=request.library,
         asks_for=texts.literal(context.evaluator, field(context, request.entries, "model", "model_name"))
         or "",

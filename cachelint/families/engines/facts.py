@@ -22,6 +22,8 @@ class Address:
     from_environment: bool = False
     settings: tuple[str, ...] = ()
     """The environment variables that may give it."""
+    is_given: bool = False
+    """It comes with an object or a row, so each principal may have another."""
     scopes: tuple[str, ...] = ()
     """The kinds of principal that each have an engine of their own."""
     caches: bool = True
@@ -94,6 +96,10 @@ class EngineCall:
     senders: tuple[Sender, ...] = ()
     switches: tuple[str, ...] = ()
     """What it sets to true in LiteLLM's `cache` field, such as `no-cache`."""
+    router: Span | None = None
+    """Of the route that makes it."""
+    is_offline: bool = False
+    """A script or a command makes it, for no principal."""
 
 
 @fact

@@ -36,11 +36,13 @@ def extract(context: Context) -> Iterator[object]:
                 yield from _of_call(context, event)
         elif isinstance(event, Assign) and event.how == "attribute":
             yield from settings.request_fields(context, event)
+            yield from response_keys.assigned(context, event)
     if context.subject is None:
         yield from settings.settings_facts(context)
         return
     if isinstance(context.subject, Class):
         yield from view_caches.cached_by_mixin(context, context.subject)
+        yield from status_fields.stored_columns(context)
         is_flagged = any(naming.field_kind(name) == "hit" for name in context.frame.variables)
         if is_flagged and context.evaluator.objects.is_record(context.subject):
             context.ask_callers()  # They may set the flag by position.

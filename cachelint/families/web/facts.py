@@ -25,7 +25,16 @@ class DefaultResponseKey:
     """A key builder for every view that names none of its own."""
 
     setting: str
+    """A library or one of its settings; or one view, as "path:name", whose key it replaces."""
     key: ResponseKey
+
+
+@fact
+class SignIn:
+    headers: tuple[str, ...]
+    """The request headers that say who is calling, in lower case."""
+    fields: tuple[str, ...] = ()
+    """The attributes, besides `user`, that authentication sets on the request."""
 
 
 @fact
@@ -56,8 +65,12 @@ class CachedView:
     is_public: bool = False
     is_exempt: bool = False
     """Nothing is stored for a known caller."""
-    sign_in: tuple[str, ...] = ()
-    """The request headers that `request.user` comes from; "settings" where REST framework's decide."""
+    sign_in: SignIn | None = None
+    """None where REST framework's settings decide."""
+    request_fields: tuple[Part, ...] = ()
+    """The other attributes of the request that shape the response."""
+    skips_dispatch: bool = False
+    """A hit is served before the checks of the view's class, and those of REST framework's settings."""
     sends_max_age: bool = False
     status_header: str = ""
     status_is_asked_for: bool = False
@@ -65,7 +78,7 @@ class CachedView:
 
 @fact
 class RestSettings:
-    sign_in: tuple[str, ...]
+    sign_in: SignIn
     guard: Part | None
 
 
@@ -141,6 +154,7 @@ class WebRouter:
     parent: Span | None = None
     """Set on a record of one router's inclusion in another."""
     dependencies: tuple[str, ...] = ()
+    is_application: bool = False
 
 
 @fact
@@ -183,6 +197,7 @@ class StatusHeader:
     name: str
     span: Span
     symbol: str
+    router: Span | None = None
 
 
 @fact
@@ -201,6 +216,15 @@ class StatusField:
     router: Span | None
     kind: str
     """"hit", "tokens" or "counter"."""
+    is_copied: bool = False
+    """It is read from an attribute of the same name."""
+
+
+@fact
+class StoredColumn:
+    """A table's column that is named like a cache's status, as `cached_at` is."""
+
+    name: str
 
 
 @fact

@@ -14,16 +14,27 @@ from cachelint.summaries import containers, texts
 
 _PERSONAL = (*PRINCIPALS, Kind.CREDENTIAL, Kind.RIGHTS)
 _READS_CALLER = re.compile(r"request\b|current_")
+_REQUEST_FIELD = re.compile(r"\brequest\.\w+")
 _MOST_PARTS = 8
 
 
 def identities(context: Context, view: View) -> list[Atom]:
     """Those in the URL too: not every cache keys on all of it."""
+    return [atom for atom in _inputs(context, view) if is_identity(atom)]
+
+
+def request_fields(context: Context, view: View) -> tuple[Part, ...]:
+    """Inputs of unknown meaning that were put on the request, each under the attribute's name."""
+    unknown = (atom for atom in _inputs(context, view) if not atom.client and not is_identity(atom))
+    named = ((atom, _REQUEST_FIELD.search(atom.label)) for atom in unknown)
+    return parts(context, (atom._replace(label=field[0]) for atom, field in named if field))
+
+
+def _inputs(context: Context, view: View) -> list[Atom]:
     frames = [*view.frames, *_serializer_methods(context, view.cls)]
     atoms = context.inputs.read_all(value for frame in frames for value in _outputs(frame))
     provided = _provided(context, view)
-    atoms = tuple(a._replace(client="") if getattr(a.root, "name", "") in provided else a for a in atoms)
-    return [atom for atom in atoms if is_identity(atom)]
+    return [a._replace(client="") if getattr(a.root, "name", "") in provided else a for a in atoms]
 
 
 def is_identity(atom: Atom) -> bool:

@@ -1,6 +1,7 @@
 """The forms of the web frameworks' tables in `rules/models`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from cachelint.families.context import Context
@@ -21,6 +22,12 @@ class ViewCacheModel:
     """The keyword that turns caching on, where the decorator has other uses."""
     key_builders: tuple[str, ...] = ()
     """Keywords for a function that replaces the key."""
+    key_attribute: str = ""
+    """An attribute of the decorated view that can be set to such a function."""
+    positions: Mapping[str, int] = field(default_factory=dict)
+    """Of the keywords that may be given by position."""
+    get_only: bool = False
+    """It passes requests of other methods straight through."""
     query_switch: str = ""
     bypass: str = ""
     """The keyword for a function that exempts a request."""

@@ -1,5 +1,6 @@
 """What the project's own key builders put in a response's key."""
 
+import ast
 from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
@@ -10,7 +11,7 @@ from cachelint.families.web import headers, identities, naming
 from cachelint.families.web.facts import DefaultResponseKey, RenamedHeader, ResponseKey
 from cachelint.families.web.models import ViewCacheModel, is_from
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Call, Class, Const, Function, Instance, Op, Param, Value, walk
+from cachelint.flow.values import Assign, Call, Class, Const, Function, Instance, Op, Param, Value, walk
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
 
@@ -26,6 +27,14 @@ def configured(context: Context, call: Call) -> Iterator[DefaultResponseKey | Re
             yield DefaultResponseKey(model.name, key)
         if name := call.keywords.get(model.status_setting):
             yield RenamedHeader(model.name, texts.literal(context.evaluator, name) or "")
+
+
+def assigned(context: Context, event: Assign) -> Iterator[DefaultResponseKey]:
+    name = context.evaluator.constant(event.key)
+    if event.value and any(model.key_attribute == name for model in context.models.of(ViewCacheModel)):
+        view = next((s for s in context.evaluator.steps(event.base) if isinstance(s, Function)), None)
+        if view and (key := key_of(context, event.value)):
+            yield DefaultResponseKey(view.qualified, key)
 
 
 def key_of(context: Context, builder: Value) -> ResponseKey | None:
@@ -48,7 +57,9 @@ def key_of(context: Context, builder: Value) -> ResponseKey | None:
     body = evaluator.definition(function).body
     last = body[-1] if isinstance(body, list) else body
     return ResponseKey(
-        evaluator.codebase.span(function.path, getattr(last, "value", None) or last),
+        evaluator.codebase.span(
+            function.path, (last.value if isinstance(last, ast.Return) else None) or last
+        ),
         function.name.removesuffix(".<lambda>"),
         describe.sketch(context.keys, result),
         identities.parts(context, _named_headers(context, atoms)),

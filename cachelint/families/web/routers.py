@@ -9,7 +9,7 @@ from cachelint.families.stores.facts import Part
 from cachelint.families.web import guards, identities, naming, views
 from cachelint.families.web.facts import Endpoint, WebRouter
 from cachelint.families.web.guards import Check
-from cachelint.families.web.triggers import INCLUDERS, ROUTERS
+from cachelint.families.web.triggers import APPLICATIONS, INCLUDERS, ROUTERS
 from cachelint.findings import Span
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Function, Value
@@ -43,9 +43,10 @@ def extract(context: Context) -> Iterator[WebRouter | Endpoint]:
 def _routers(context: Context, call: Call) -> Iterator[WebRouter]:
     if call.name in ROUTERS:
         yield from _router(context, call, context.span(call), None)
-    elif call.name in INCLUDERS and call.receiver and call.args:
-        child, parent = views.made_at(context, call.args[0]), views.made_at(context, call.receiver)
-        yield from _router(context, call, child, parent or child) if child else ()
+    elif call.name in INCLUDERS and call.receiver and call.arguments:
+        # A router that cannot be traced is recorded under the call's own span, which no router has.
+        child = views.made_at(context, call.arguments[0]) or context.span(call)
+        yield from _router(context, call, child, views.made_at(context, call.receiver) or child)
 
 
 def _checked_blueprint(context: Context, hook: Value) -> Iterator[WebRouter]:
@@ -131,6 +132,7 @@ def _router(context: Context, call: Call, span: Span, parent: Span | None) -> It
         any(naming.limits_rate(check.phrase) for check in checks),
         parent,
         _dependencies(checks),
+        call.name in APPLICATIONS,
     )
 
 

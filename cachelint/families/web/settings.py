@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from cachelint.families.context import Context
 from cachelint.families.identity.model_calls import written_name
 from cachelint.families.stores.facts import Part
-from cachelint.families.web import identities, naming, routers, view_caches
+from cachelint.families.web import authenticators, identities, naming, routers, view_caches
 from cachelint.families.web.facts import (
     CacheMetric,
     CacheMiddleware,
@@ -67,10 +67,9 @@ def _rest_framework(context: Context, table: dict[str, Value]) -> Iterator[objec
         name = dotted.rpartition(".")[2]
         if naming.authenticates(naming.spaced(name)):
             guard = Part(name, context.span(at), "context", Kind.USER, exact=False)
-    classes = [
-        name.rpartition(".")[2] for name, _ in _strings(context, table.get("DEFAULT_AUTHENTICATION_CLASSES"))
-    ]
-    yield RestSettings(view_caches.sign_in_headers(classes), guard)
+    listed = _strings(context, table.get("DEFAULT_AUTHENTICATION_CLASSES"))
+    classes = [context.evaluator.names.imported(context.frame.path, dotted, at) for dotted, at in listed]
+    yield RestSettings(authenticators.of_classes(context, classes), guard)
     if _strings(context, table.get("DEFAULT_THROTTLE_CLASSES")):
         yield SiteLimit("DEFAULT_THROTTLE_CLASSES")
 

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from cachelint.families.context import Context
 from cachelint.families.web import bodies, guards, headers, naming, views
-from cachelint.families.web.facts import StatusField
-from cachelint.flow.values import Call, Class, Const, Item, Map, Named, Param, Seq, Value, plain
+from cachelint.families.web.facts import StatusField, StoredColumn
+from cachelint.flow.values import Attr, Call, Class, Const, Item, Map, Named, Param, Seq, Value, plain, walk
 from cachelint.summaries import containers, texts
 
 _JSON_RESPONSE = re.compile(r"(?i)\w*json_?response|jsonify")
 _LABELS = re.compile(r"cache|source|served (from|by)|origin|status|from|(\w+ )?cache (status|state|result)")
 _HEALTH = re.compile(r"health|ready|readiness|livez|liveness")
 _SCALARS = re.compile(r"(str|int|float|bool|None|datetime|UUID|Optional|[lL]ist|\W)+")
+_ORMS = ("sqlalchemy.", "sqlmodel.", "flask_sqlalchemy.", "django.db.", "peewee.", "tortoise.")
 _LONGEST_HELPER = 100
 
 
@@ -22,6 +23,7 @@ class Field(NamedTuple):
     name: str
     at: Value
     kind: str
+    value: Value | None = None
 
 
 def status_fields(context: Context) -> Iterator[StatusField]:
@@ -41,12 +43,35 @@ def status_fields(context: Context) -> Iterator[StatusField]:
     route = view.route and view.route.decorator
     is_health_check = bool(view.route and _HEALTH.search(view.route.path))
     dropped = _dropped(context, route)
-    for name, at, kind in fields:
+    for name, at, kind, value in fields:
+        if kind == "counter" and value and _is_callers_own(context, value):
+            continue
         if not (
             name in dropped or _is_filtered_out(context, route, name) or (is_health_check and kind == "hit")
         ):
             place, router = views.place_of(context, view), views.router_of(context, route)
-            yield StatusField(name, context.span(at), at.frame.symbol, place, router, kind)
+            yield StatusField(
+                name, context.span(at), at.frame.symbol, place, router, kind, _is_copied(name, value)
+            )
+
+
+def stored_columns(context: Context) -> Iterator[StoredColumn]:
+    for name, value in context.frame.variables.items():
+        if naming.field_kind(name) == "hit" and isinstance(made := plain(value), Call):
+            if context.evaluator.origin(made.func).startswith(_ORMS):
+                yield StoredColumn(name)
+
+
+def _is_callers_own(context: Context, value: Value) -> bool:
+    return any(atom.is_principal and not atom.client for atom in context.inputs.read(value))
+
+
+def _is_copied(name: str, value: Value | None) -> bool:
+    """From an attribute of the same name, which is no flag."""
+    parts = walk(value, 6) if value else ()
+    return any(
+        isinstance(part, Attr) and part.name == name and not naming.is_hit_flag(part) for part in parts
+    )
 
 
 def _sent(context: Context, call: Call) -> Sequence[Value]:
@@ -66,7 +91,7 @@ def _fields(context: Context, roots: Sequence[Value]) -> Iterator[Field]:
                 "counter" if is_counter else _kind(context, name, value, piece.is_conditional or bool(tests))
             )
             if kind and key:
-                yield Field(name, key, kind)
+                yield Field(name, key, kind, value)
 
 
 def _counters(context: Context, value: Value) -> Field | None:

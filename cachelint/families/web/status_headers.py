@@ -20,7 +20,8 @@ _ENTRY_NAME = re.compile(r"(\w+ )*cache(d at| (key|id|ttl|entry|scope|distance|s
 def among(context: Context, found: Sequence[Header]) -> Iterator[StatusHeader]:
     for header in found:
         if _reveals_hit(context, header):
-            yield StatusHeader(header.name, context.span(header.at), header.at.frame.symbol)
+            router = views.router_of(context, context.route and context.route.decorator)
+            yield StatusHeader(header.name, context.span(header.at), header.at.frame.symbol, router)
 
 
 def removed(context: Context) -> Iterator[RemovedHeader]:

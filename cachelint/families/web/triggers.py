@@ -4,15 +4,16 @@ import re
 from collections.abc import Sequence, Set
 
 from cachelint.families.identity.model_calls import ModelCallModel
-from cachelint.families.web.models import RateLimiterModel, library_calls
+from cachelint.families.web.models import RateLimiterModel, ViewCacheModel, library_calls
 from cachelint.models import Models
 from cachelint.program.triggers import Trigger
 
 LONGEST_HELPER = 40
 """In lines. Model calls and delays in longer functions are seen only where those are routes."""
 
-ROUTERS = frozenset({"FastAPI", "APIRouter", "Flask", "Blueprint", "Quart", "Sanic", "Litestar"})
-INCLUDERS = frozenset({"include_router", "register_blueprint"})
+APPLICATIONS = frozenset({"FastAPI", "Flask", "Quart", "Sanic", "Litestar"})
+ROUTERS = APPLICATIONS | {"APIRouter", "Blueprint"}
+INCLUDERS = frozenset({"include_router", "register_blueprint", "blueprint"})
 _OTHER_CALLS = frozenset({"Litestar", "cache_info", "clear_header", "Instrumentator"})
 # Names that the tables use, and that too much other code does too.
 _COMMON = frozenset({"get", "route", "cache", "init", "expose"})
@@ -36,6 +37,7 @@ _FIELD = re.compile(
     )(?: "(?::|\]\ =) | =(?!cache|kwargs|none) | \ =\ (?:true|hit|found|bool|not\ |\w+\ is\ ) )""",
     re.VERBOSE,
 )
+_COLUMN = re.compile(r"cache\w*(?::[^=\n]+)? = [\w.]*(?:column|field)\(")
 _QUOTED = ('"hit"', '"misses"', '"hit_rat', '"keyspace_hits"', '"vary"')
 
 _IN_VIEW = re.compile(
@@ -65,7 +67,8 @@ _HOOK = re.compile(r"call_next|get_response|before_request|[mM]iddleware")
 
 
 def responses(models: Models) -> Trigger:
-    return Trigger((library_calls(models) - _COMMON) | _OTHER_CALLS, (), _is_about_responses)
+    assignments = tuple(f".{m.key_attribute} =" for m in models.of(ViewCacheModel) if m.key_attribute)
+    return Trigger((library_calls(models) - _COMMON) | _OTHER_CALLS, assignments, _is_about_responses)
 
 
 def routes(models: Models) -> Trigger:
@@ -153,6 +156,8 @@ def _is_about_cache(text: str, lowered: str, called: Set[str]) -> bool:
         return True
     is_record = text.startswith("@dataclass") or (text.startswith("class ") and "NamedTuple" in text)
     if is_record and re.search(r"(?:cached|from_cache|cache_hit): bool", text):
+        return True
+    if text.startswith("class ") and _COLUMN.search(lowered):
         return True
     if _CACHE_WORD.search(lowered) or (_FIELD.search(lowered) and _SENDS.search(text)):
         return True

@@ -1,7 +1,8 @@
 """Decorators and mixins that store a view's whole response."""
 
+import copy
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from cachelint.families.context import Context
 from cachelint.families.identity.atoms import Atom
@@ -10,14 +11,14 @@ from cachelint.families.stores.homes import Home
 from cachelint.families.stores.operations import Operation, Store
 from cachelint.families.stores.protections import Protections
 from cachelint.families.stores.sites import site_of
-from cachelint.families.web import guards, identities, naming, policies, views
+from cachelint.families.web import authenticators, guards, identities, naming, policies, views
 from cachelint.families.web.facts import CachedView, ResponseKey
 from cachelint.families.web.models import ViewCacheModel, is_from, true_name
 from cachelint.families.web.response_keys import key_of
 from cachelint.families.web.views import View
 from cachelint.flow.values import Attr, Call, Class, Function, Param, Value
 from cachelint.principals.words import Kind
-from cachelint.summaries import containers, texts
+from cachelint.summaries import texts
 
 EXTENSIONS = "drf-extensions"
 _MIXIN_KEYS = {"List": "list_cache_key_func", "Retrieve": "object_cache_key_func"}
@@ -40,10 +41,18 @@ def model_of(context: Context, layer: Value) -> ViewCacheModel | None:
 def cached_views(context: Context, view: View) -> Iterator[object]:
     for position, layer in enumerate(view.layers):
         if (model := model_of(context, layer)) and isinstance(layer, Call):
-            if _is_plain_function(context, view, layer, model):
-                yield from _memoized(context, layer, model)
-            else:
-                yield _cached(context, view, position, layer, model)
+            call = _by_keyword(layer, model)
+            if _is_plain_function(context, view, call, model):
+                yield from _memoized(context, call, model)
+            elif not model.get_only or views.answers_get(view):
+                yield _cached(context, view, position, call, model)
+
+
+def _by_keyword(call: Call, model: ViewCacheModel) -> Call:
+    named = copy.copy(call)
+    given = {word: call.args[place] for word, place in model.positions.items() if place < len(call.args)}
+    named.keywords = {**given, **call.keywords}
+    return named
 
 
 def cached_by_mixin(context: Context, cls: Class) -> Iterator[CachedView]:
@@ -62,17 +71,6 @@ def cached_by_mixin(context: Context, cls: Class) -> Iterator[CachedView]:
             yield dataclasses.replace(
                 cached, span=span, setting=attribute, keyed_by=("path", "query", "arguments"), inputs=inputs
             )
-
-
-def sign_in_headers(classes: Sequence[str]) -> tuple[str, ...]:
-    """The request header that each of REST framework's authentication classes reads."""
-    found = set()
-    for name in map(naming.spaced, classes):
-        if "session" in name or "cookie" in name:
-            found.add("cookie")
-        else:
-            found.add("x-api-key" if "api key" in name or "header" in name else "authorization")
-    return tuple(sorted(found))
 
 
 def _object_check(context: Context, cls: Class) -> Part | None:
@@ -139,7 +137,8 @@ def _basics(context: Context, view: View, library: str, at: Value, key: Response
         guard=guards.guard_among(context, views.checks_of(context, view)),
         is_open=guards.admits_anyone(views.checks_of(context, view)),
         may_hide_inputs=identities.renders_template(view),
-        sign_in=_sign_in(context, view),
+        sign_in=authenticators.of_view(context, view),
+        request_fields=identities.request_fields(context, view),
     )
 
 
@@ -163,6 +162,7 @@ def _cached(context: Context, view: View, position: int, call: Call, model: View
         keyed_by=_keyed_by(context, call, model),
         guard=skipped or cached.guard,
         skips_guard=skipped is not None,
+        skips_dispatch=views.wraps_dispatch(context, view, position),
         is_exempt=bool(bypass and tested and (tested.is_opaque or _tests_caller(context, bypass))),
         sends_max_age=model.sends_max_age,
         status_header=model.status_header if is_sent else "",
@@ -254,22 +254,9 @@ def _with_headers(context: Context, view: View, position: int, call: Call, cache
         late_header=context.span(protective[0].at) if protective else None,
         is_public="public" in cachings,
         is_exempt="private" in cachings
+        or "*" in policies.varies(context, early)
         or (bool(call.args) and context.evaluator.constant(call.args[0]) == 0),
         arguments=identities.parts(context, context.keys.read(prefix)) if prefix else (),
-        may_hide_inputs=cached.may_hide_inputs or view.cls is not None,
+        may_hide_inputs=cached.may_hide_inputs
+        or (view.cls is not None and not views.is_rest_view(context, view)),
     )
-
-
-def _sign_in(context: Context, view: View) -> tuple[str, ...]:
-    evaluator = context.evaluator
-    calls = {layer.name: layer.args for layer in view.layers if isinstance(layer, Call)}
-    listed = next(iter(calls.get("authentication_classes", ())), None)
-    if view.cls and listed is None:
-        listed = evaluator.objects.class_member(view.cls, "authentication_classes", view.cls)
-    if listed is not None:
-        return sign_in_headers([naming.said(item, 1) for item in containers.items(evaluator, listed) or ()])
-    bases = evaluator.objects.library_bases(view.cls) if view.cls else ()
-    if "api_view" in calls or any(base.startswith("rest_framework") for base in bases):
-        return ("settings",)
-    is_by_session = any("login required" in check.phrase for check in views.checks_of(context, view))
-    return ("cookie",) if is_by_session else ()

@@ -21,7 +21,7 @@ from cachelint.flow.values import (
     Unknown,
     Value,
 )
-from cachelint.summaries import arguments, containers, routes
+from cachelint.summaries import arguments, containers, routes, texts
 
 _HANDLERS = ("dispatch", "get", "list", "retrieve")
 _HOOKS = ("get_queryset", "get_object", "get_context_data", "get_serializer_class", "filter_queryset")
@@ -135,6 +135,32 @@ def checks_of(context: Context, view: View) -> list[Check]:
     return found
 
 
+def is_rest_view(context: Context, view: View) -> bool:
+    bases = context.evaluator.objects.library_bases(view.cls) if view.cls else ()
+    is_function = any(getattr(layer, "name", "") == "api_view" for layer in view.layers)
+    return is_function or any(base.startswith("rest_framework") for base in bases)
+
+
+def answers_get(view: View) -> bool:
+    return not (view.route and view.route.method in routes.HTTP_METHODS - {"get"})
+
+
+def wraps_dispatch(context: Context, view: View, position: int) -> bool:
+    """Whether that layer runs before the framework's own checks, and not around one handler."""
+    if view.cls is None:
+        return any(getattr(layer, "name", "") == "api_view" for layer in view.layers[position + 1 :])
+    evaluator = context.evaluator
+    handlers = [frame for frame in view.frames if not frame.name.endswith(".dispatch")]
+    named = [
+        decorator
+        for decorator in evaluator.decorators(view.cls)
+        if isinstance(decorator, Call)
+        if texts.literal(evaluator, evaluator.argument(decorator, "name", 1)) not in (None, "dispatch")
+    ]
+    inner = [*_flattened(context, named), *_method_layers(context, handlers)]
+    return all(layer.node is not view.layers[position].node for layer in inner)
+
+
 def place_of(context: Context, view: View) -> Span:
     """The route's decorator, or else the keyword that opens its definition."""
     if view.route and view.route.decorator:
@@ -214,13 +240,13 @@ def _function_view(
     if cls is not None:
         layers = [*_flattened(context, context.evaluator.decorators(cls)), *layers]
         is_entry = function.name.endswith((".dispatch", *_FOR_ALL_METHODS))
-        frames += _methods(context, cls, (*_HANDLERS[1:], *_HOOKS) if is_entry else _HOOKS)
+        frames += traced_methods(context, cls, (*_HANDLERS[1:], *_HOOKS) if is_entry else _HOOKS)
         layers += _method_layers(context, frames[1:])
     return View(function, [*outer, *layers], frames, cls, route)
 
 
 def _class_view(context: Context, cls: Class, outer: list[Value]) -> View:
-    frames = _methods(context, cls, (*_HANDLERS, *_HOOKS))
+    frames = traced_methods(context, cls, (*_HANDLERS, *_HOOKS))
     # Flask applies a class's `decorators` in order, so the last is outermost.
     listed = context.evaluator.objects.class_member(cls, "decorators", cls)
     applied = list(containers.items(context.evaluator, listed) or ())[::-1] if listed else []
@@ -233,7 +259,7 @@ def _method_layers(context: Context, frames: Sequence[Frame]) -> list[Value]:
     return _flattened(context, [each for f in functions for each in context.evaluator.decorators(f)])
 
 
-def _methods(context: Context, cls: Class, names: Sequence[str]) -> list[Frame]:
+def traced_methods(context: Context, cls: Class, names: Sequence[str]) -> list[Frame]:
     evaluator = context.evaluator
     members = (evaluator.objects.class_member(cls, name, cls) for name in names)
     return [
