@@ -1,5 +1,6 @@
 """The one way from paths to findings, shared by the command line, the editor, fixes and reviews."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,16 +13,21 @@ from cachelint.fixes.grades import grades
 from cachelint.project import suppressions
 from cachelint.project.errors import ProjectError
 from cachelint.project.files import Project, Scope
-from cachelint.project.roots import locate
+from cachelint.project.roots import LOCK_FILE, locate
 from cachelint.project.selection import enabled_codes, matching_codes
-from cachelint.project.sources import Sources
+from cachelint.project.sources import Sources, is_deleted
 from cachelint.project.targets import find_projects
 
 if TYPE_CHECKING:
+    from cachelint.lock.comparison import Comparison
+    from cachelint.lock.model import Lock
     from cachelint.pipeline import Outcome
     from cachelint.project.baseline import Baseline
 
 Progress = Callable[[int, int], None]
+
+_SCOPE_REMOVED = "CL601"
+_LOCK_RULES = frozenset({_SCOPE_REMOVED, "CL602"})
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,14 @@ class ProjectResult:
     """Gives the fix of any of these findings, or the reason that there is none."""
     unsafe_only: int = 0
     """How many more findings would be fixable with `unsafe_fixes`."""
+    lock: "Lock | None" = None
+    """As it was read; None if the project has none."""
+    _compare: Callable[[], "Comparison"] = field(kw_only=True, compare=False, repr=False)
+
+    @property
+    def comparison(self) -> "Comparison":
+        """The whole project's inventory beside its lock, or beside an empty one."""
+        return self._compare()
 
 
 @dataclass(frozen=True)
@@ -87,8 +101,8 @@ def check(
 ) -> Result:
     """Analyses the projects that hold `paths`, and keeps what concerns those paths.
 
-    `overlays` stand in for files, which need not exist. Raises ProjectError for a bad selector or
-    baseline, and for bad settings unless there are other projects to report on.
+    `overlays` stand in for files, which need not exist. Raises ProjectError for a bad selector,
+    lock or baseline, and for bad settings unless there are other projects to report on.
     """
     options = options or Options()
     for selector in (*(options.select or ()), *options.extend_select, *options.ignore):
@@ -102,9 +116,10 @@ def check(
         raise next(iter(faults.values()))
     errors += [FileError(os.path.relpath(root), str(fault)) for root, fault in faults.items()]
     baselines = _open_baselines([project for project, _ in targets], options)
+    locks = [_open_lock(project) for project, _ in targets]
     results = tuple(
-        _check_project(project, scope, options, baselines.get(project.root), progress)
-        for project, scope in targets
+        _check_project(project, scope, options, baselines.get(project.root), lock, progress)
+        for (project, scope), lock in zip(targets, locks, strict=True)
     )
     distinct = tuple(dict.fromkeys(baselines.values()))
     if options.update_baseline:
@@ -147,10 +162,34 @@ def _open_baselines(projects: Sequence[Project], options: Options) -> dict[Path,
     return baselines
 
 
+def _open_lock(project: Project) -> "Lock | None":
+    if not os.path.lexists(project.root / LOCK_FILE):
+        return None
+    from cachelint.lock.file import read_lock
+
+    return read_lock(project.root / LOCK_FILE)
+
+
+def _compare(project: Project, outcome: "Outcome", sources: Sources, lock: "Lock | None") -> "Comparison":
+    from cachelint.inventory import entries_of
+    from cachelint.lock.comparison import Comparison
+    from cachelint.lock.outline import Outline
+
+    unread = Scope(error.path for error in (*outcome.errors, *project.unreadable))
+    return Comparison(lock or {}, entries_of(project, outcome, sources), Outline(project, sources), unread)
+
+
 def _check_project(
-    project: Project, scope: Scope, options: Options, baseline: "Baseline | None", progress: Progress | None
+    project: Project,
+    scope: Scope,
+    options: Options,
+    baseline: "Baseline | None",
+    lock: "Lock | None",
+    progress: Progress | None,
 ) -> ProjectResult:
     def in_scope(finding: Finding) -> bool:
+        if finding.code == _SCOPE_REMOVED:
+            return compare().touches(finding, scope)
         return finding.span.path in scope or any(each.span.path in scope for each in finding.related)
 
     enabled = enabled_codes(project.config, options.select, options.extend_select, options.ignore)
@@ -161,30 +200,38 @@ def _check_project(
     analysed -= {error.path for error in errors}
     sources = Sources(project)
 
-    findings = {finding for finding in outcome.findings if finding.code in enabled}
+    compare = functools.cache(lambda: _compare(project, outcome, sources, lock))
+    found = list(outcome.findings)
+    if lock is not None and enabled & _LOCK_RULES:
+        from cachelint.lock import rules
+
+        found += rules.check(compare())
+    findings = {finding for finding in found if finding.code in enabled}
     suppressed: set[Finding] = set()
     comments_judged = analysed.intersection(files) if options.use_suppressions else set()
     if options.use_suppressions:
         comments = suppressions.Suppressions(sources)
         if suppressions.CODE in enabled:
-            findings.update(_bad_suppressions(project, comments_judged, comments, enabled, outcome, options))
+            findings.update(_bad_suppressions(project, comments_judged, comments, enabled, found, options))
         suppressed = set(filter(comments.hide, findings))
         findings -= suppressed
 
     def could_find(code: str, path: str) -> bool:
         seen = path in (comments_judged if code == suppressions.CODE else analysed)
-        return code in enabled and (seen or _is_deleted(project.root / path))
+        return code in enabled and (seen or is_deleted(project.root / path))
 
     baselined: set[Finding] = set()
     if baseline:
         from cachelint.project.masking import MaskedSources
 
         masked = MaskedSources(sources, outcome.findings)
+        # What the lock reports is accepted in the lock, with a reason.
+        eligible = {finding for finding in findings if finding.code not in _LOCK_RULES}
         baselined = baseline.match(
-            project, _ordered(findings), masked, scope=scope, is_reported=in_scope, could_find=could_find
+            project, _ordered(eligible), masked, scope=scope, is_reported=in_scope, could_find=could_find
         )
         if options.update_baseline:
-            baselined = findings
+            baselined = eligible
     reported = _ordered(filter(in_scope, findings - baselined))
     fixer = Fixer(project, outcome, enabled)
     graded = grades(fixer, reported, options.use_cache) if options.mark_fixable else {}
@@ -202,6 +249,8 @@ def _check_project(
         errors=tuple(sorted(error for error in errors if error.path in scope)),
         fixer=fixer,
         unsafe_only=0 if options.unsafe_fixes else list(graded.values()).count("unsafe"),
+        lock=lock,
+        _compare=compare,
     )
 
 
@@ -216,25 +265,17 @@ def _bad_suppressions(
     paths: Iterable[str],
     comments: suppressions.Suppressions,
     enabled: frozenset[str],
-    outcome: "Outcome",
+    found: Sequence[Finding],
     options: Options,
 ) -> list[Finding]:
     paths = [path for path in paths if suppressions.may_hold_any(project, path)]
     judged = [each for each in comments.in_files(paths) if each.code in enabled - {suppressions.CODE}]
-    unused = suppressions.unused(judged, outcome.findings)
+    unused = suppressions.unused(judged, found)
     if unused and not project.config.strict:
         # A team that runs --strict in CI must not be told by its hook to remove what CI needs.
         strict = replace(project, config=replace(project.config, strict=True))
         unused = suppressions.unused(unused, _analyse(strict, options, None).findings)
-    return comments.malformed(paths) + [suppressions.report_unused(each, outcome.findings) for each in unused]
-
-
-def _is_deleted(path: Path) -> bool:
-    try:
-        os.lstat(path)
-    except (OSError, ValueError) as error:
-        return not isinstance(error, PermissionError)
-    return False
+    return comments.malformed(paths) + [suppressions.report_unused(each, found) for each in unused]
 
 
 def _ordered(findings: Iterable[Finding]) -> tuple[Finding, ...]:

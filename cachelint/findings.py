@@ -60,7 +60,16 @@ class FileError(NamedTuple):
     message: str
 
 
-Category = Literal["cache", "llm-cache", "http-cache", "vector-index", "engine-call", "kv-cache"]
+Category = Literal[
+    "cache",
+    "llm-cache",
+    "http-cache",
+    "vector-index",
+    "engine-call",
+    "kv-cache",
+    "hit-signal",
+    "store-access",
+]
 Basis = Literal["scoped", "authorised", "private", "public", "no-data", "configured", "reviewed"]
 """Why an entry passes.
 

@@ -118,12 +118,12 @@ def command(
 def refuse_to_overwrite(output: str, result: "Result") -> None:
     """`--output app.py`, with the report's name forgotten, must not cost the user a file."""
     from cachelint.project.config import OWN_FILE, PYPROJECT
-    from cachelint.project.roots import locate
+    from cachelint.project.roots import LOCK_FILE, locate
 
     target = locate(output)
     inputs = {baseline.path for baseline in result.baselines}
     for project in (part.project for part in result.projects):
-        names = (OWN_FILE, PYPROJECT, *project.python_files, *project.deployment_files)
+        names = (OWN_FILE, PYPROJECT, LOCK_FILE, *project.python_files, *project.deployment_files)
         inputs.update(project.root / name for name in names if name.endswith(target.name))
     if target in inputs or target.suffix == ".py":
         raise click.UsageError(f"--output would overwrite {output!r}, which cachelint reads")

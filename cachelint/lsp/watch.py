@@ -9,8 +9,9 @@ from lsprotocol import types
 from cachelint.families.deployment.names import is_deployment_file
 from cachelint.lsp.view import View
 from cachelint.project.config import OWN_FILE, PYPROJECT
+from cachelint.project.roots import LOCK_FILE
 
-_SETTINGS = (OWN_FILE, PYPROJECT, ".gitignore")
+_SETTINGS = (OWN_FILE, PYPROJECT, LOCK_FILE, ".gitignore")
 _NOISY_FOLDERS = frozenset({".git", "__pycache__", "node_modules"})
 
 
@@ -24,7 +25,7 @@ def matters(path: Path, change: types.FileChangeType) -> bool:
 
 
 def settings_stamps(views: Iterable[View]) -> dict[Path, tuple[int, int, int]]:
-    """Of every configuration and baseline that may apply, since many editors watch no files for us."""
+    """Of every configuration, lock and baseline that may apply, since many editors watch no files for us."""
     paths: set[Path] = set()
     for view in views:
         paths.update(folder / name for folder in view.buffer.path.parents for name in _SETTINGS)

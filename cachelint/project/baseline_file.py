@@ -1,12 +1,11 @@
 """The baseline's stored form, version 1."""
 
 import json
-import os
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from cachelint.project.documents import read_document
+from cachelint.project.documents import read_document, write_document
 from cachelint.project.errors import ProjectError
 
 VERSION = 1
@@ -60,18 +59,7 @@ def write_entries(path: Path, entries: Counter[Entry]) -> None:
         }
         for entry, count in sorted(entries.items())
     ]
-    text = json.dumps({"version": VERSION, "entries": items}, indent=2) + "\n"
-    # Replaced in one step, so that an interrupted run leaves the old baseline whole.
-    temporary = path.with_name(f"{path.name}.{os.getpid()}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            temporary.write_text(text, encoding="ascii", newline="\n")
-            os.replace(temporary, path)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise ProjectError(f"cannot write {path}: {error.strerror}") from None
+    write_document(path, json.dumps({"version": VERSION, "entries": items}, indent=2) + "\n")
 
 
 def _fault(item: object) -> str | None:

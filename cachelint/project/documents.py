@@ -39,3 +39,18 @@ def read_document(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ProjectError(f"{path}: line {line} is not UTF-8 text; save the file as UTF-8") from None
+
+
+def write_document(path: Path, text: str) -> None:
+    """Replaces the file in one step, so that an interrupted run leaves the old one whole."""
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f"{target.name}.{os.getpid()}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            temporary.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+            os.replace(temporary, target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise ProjectError(f"cannot write {path}: {error.strerror}") from None

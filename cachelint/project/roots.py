@@ -6,13 +6,17 @@ from pathlib import Path
 
 from cachelint.project.config import config_file
 
+LOCK_FILE = "cachelint.lock"
+
 
 def is_root(folder: Path) -> bool:
-    return os.path.lexists(folder / ".git") or config_file(folder) is not None
+    return (
+        any(os.path.lexists(folder / name) for name in (".git", LOCK_FILE)) or config_file(folder) is not None
+    )
 
 
 def marked_root(folder: Path) -> Path | None:
-    """The nearest folder, from this one upwards, that has a configuration or `.git`."""
+    """The nearest folder, from this one upwards, that has a configuration, a lock or `.git`."""
     return next((each for each in (folder, *folder.parents) if is_root(each)), None)
 
 

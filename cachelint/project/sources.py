@@ -1,7 +1,9 @@
 """A project's files as text, numbered as findings number them."""
 
+import os
 import re
 from importlib.util import decode_source
+from pathlib import Path
 
 from cachelint.findings import Span
 from cachelint.project.documents import decode
@@ -38,3 +40,11 @@ def cut(lines: list[str], span: Span) -> str:
         return ""
     lines = [*lines[:-1], lines[-1][: span.end_column - 1]]
     return "\n".join(lines)[span.column - 1 :]
+
+
+def is_deleted(path: Path) -> bool:
+    try:
+        os.lstat(path)
+    except (OSError, ValueError) as error:
+        return not isinstance(error, PermissionError)
+    return False

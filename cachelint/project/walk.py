@@ -10,10 +10,10 @@ from cachelint.findings import FileError
 from cachelint.project.config import OWN_FILE, PYPROJECT, Config
 from cachelint.project.documents import decode, read_bytes
 from cachelint.project.excludes import Excludes, is_environment
-from cachelint.project.roots import is_root
+from cachelint.project.roots import LOCK_FILE, is_root
 
 _PYTHON_SUFFIXES = (".py", ".pyw")
-_ROOT_MARKS = frozenset({".git", OWN_FILE, PYPROJECT})
+_ROOT_MARKS = frozenset({".git", OWN_FILE, PYPROJECT, LOCK_FILE})
 
 
 class Walk:

@@ -5,24 +5,29 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from cachelint import catalog, checks
+from cachelint import catalog
 from cachelint.engine import ProjectResult, Result
-from cachelint.findings import FileError, Finding, InventoryEntry
+from cachelint.findings import Category, FileError, Finding, InventoryEntry, Span
+from cachelint.inventory import new_id, with_a_use
+from cachelint.lock import rules
+from cachelint.lock.model import Note
+from cachelint.project.masking import MaskedSources
 from cachelint.project.selection import enabled_codes
-from cachelint.report.inventory_deployment import deployment_entries
 from cachelint.report.inventory_inferred import Inferred, infer
-from cachelint.report.inventory_masking import mask_entries
 from cachelint.report.view import build_report, relative
 
 Hidden = Literal["suppressed", "baselined", "turned off", "opt-in"]
 """Why `cachelint check` says nothing of a finding."""
 
-_KINDS: dict[str, tuple[Literal["cache", "http-cache", "llm-cache", "vector-index", "kv-cache"], str]] = {
+_KINDS: dict[str, tuple[Category, str]] = {
     "CL1": ("cache", "a cache"),
     "CL108": ("http-cache", "a shared HTTP cache"),
     "CL2": ("vector-index", "a vector index"),
     "CL204": ("llm-cache", "an LLM cache"),
+    "CL3": ("hit-signal", "what callers see of a cache"),
     "CL4": ("kv-cache", "an engine's prefix cache"),
+    "CL5": ("store-access", "a Redis user"),
+    "CL6": ("cache", "a locked cache"),
 }
 
 
@@ -30,6 +35,8 @@ class Row(NamedTuple):
     entry: InventoryEntry
     hidden: Hidden | None
     """For a failing entry, why none of its findings is reported."""
+    notes: tuple[Note, ...] = ()
+    """What people have accepted of it in the lock."""
 
 
 @dataclass(frozen=True)
@@ -71,31 +78,49 @@ def all_findings(part: ProjectResult) -> dict[Finding, Hidden | None]:
 
 
 def _rows(part: ProjectResult, base: Path) -> Iterator[Row]:
+    findings = all_findings(part)
     by_line: dict[tuple[str, int], list[tuple[str, Hidden | None]]] = {}
-    for finding, hidden in all_findings(part).items():
-        for span in (finding.span, *(each.span for each in finding.related)):
-            by_line.setdefault((span.path, span.line), []).append((finding.code, hidden))
+    for finding, hidden in findings.items():
+        for span in _places(finding):
+            by_line.setdefault(span[:2], []).append((finding.code, hidden))
 
-    def reasons(entry: InventoryEntry) -> list[Hidden | None]:
-        here = by_line.get((entry.span.path, entry.span.line), ())
-        return [hidden for code, hidden in here if code in entry.codes]
+    def rebase(span: Span) -> Span:
+        return span._replace(path=relative(part.project.root / span.path, base))
 
-    facts = part.outcome.facts
-    found = [*checks.inventory(facts), *deployment_entries(facts, part.outcome.findings)]
-    found += _unlisted(part.outcome.findings, found)
-    entries = [entry for entry in found if entry.span.path in part.scope or reasons(entry)]
-    for entry in mask_entries(entries, part):
-        why = reasons(entry)
-        span = entry.span._replace(path=relative(part.project.root / entry.span.path, base))
-        yield Row(replace(entry, span=span), why[0] if why and all(why) else None)
+    comparison = part.comparison
+    entries = comparison.entries if part.lock is None else list(rules.judged_entries(comparison))
+    notes = {entry.id: comparison.notes(position) for position, entry in enumerate(entries)}
+    reported = [finding for finding, hidden in findings.items() if hidden != "opt-in"]
+    for entry in _with_findings(entries, reported, part):
+        lines = {span[:2] for span in _places(entry)}
+        why = [
+            hidden for line in sorted(lines) for code, hidden in by_line.get(line, ()) if code in entry.codes
+        ]
+        if why or any(path in part.scope for path, _ in lines):
+            uses = tuple(use._replace(span=rebase(use.span)) for use in entry.uses)
+            shown = replace(entry, span=rebase(entry.span), uses=uses)
+            yield Row(shown, why[0] if why and all(why) else None, notes.get(entry.id, ()))
 
 
-def _unlisted(findings: Sequence[Finding], entries: Sequence[InventoryEntry]) -> list[InventoryEntry]:
-    """Caches known only from a finding, such as those that a `public` header lets store a response."""
-    listed = {(code, entry.span[:2]) for entry in entries for code in entry.codes}
-    return [
-        InventoryEntry(*kind, each.span, each.symbol, "(unknown)", (), "fail", each.message, (each.code,))
-        for each in findings
-        if (kind := _KINDS.get(each.code) or _KINDS.get(each.code[:3]))
-        and not any((each.code, span[:2]) in listed for span in (each.span, *(r.span for r in each.related)))
-    ]
+def _with_findings(
+    entries: Sequence[InventoryEntry], findings: Sequence[Finding], part: ProjectResult
+) -> Iterator[InventoryEntry]:
+    """Also what only a finding shows, such as the caches that a `public` header lets store a response."""
+    yield from entries
+    listed = {(code, span[:2]) for entry in entries for code in entry.codes for span in _places(entry)}
+    masked = MaskedSources(part.sources, part.outcome.findings)
+    taken = {entry.id for entry in entries}
+    for each in findings:
+        kind = _KINDS.get(each.code) or _KINDS.get(each.code[:3])
+        if kind and not any((each.code, span[:2]) in listed for span in _places(each)):
+            reason = masked.finding(each).message
+            entry = InventoryEntry(
+                *kind, each.span, each.symbol, "(unknown)", (), "fail", reason, (each.code,)
+            )
+            taken.add(name := new_id(entry, taken))
+            yield replace(with_a_use(entry), id=name)
+
+
+def _places(holder: Finding | InventoryEntry) -> list[Span]:
+    others = holder.related if isinstance(holder, Finding) else holder.uses
+    return [holder.span, *(each.span for each in others)]

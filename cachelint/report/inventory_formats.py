@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from cachelint.findings import Use
+from cachelint.inventory import short_key
 from cachelint.report.inventory import Inventory, Row
 from cachelint.report.terminal import escape, paint, width
 from cachelint.report.text import count
@@ -26,10 +28,11 @@ _COLUMNS = (
     "path",
     "line",
     "symbol",
+    "id",
+    "basis",
 )
 _STYLES = {"pass": "green", "fail": "red", "unresolved": "yellow"}
 _WIDEST_CELL = 44
-_LONGEST_KEY = 160
 _WIDTH = 110
 # A spreadsheet set to another list separator starts a cell after a semicolon, and may ignore the quotes.
 _FORMULA_START = re.compile("(?:^|(?<=[;,]))(?=[\\s\"']*[-=+@\uff0d\uff1d\uff0b\uff20])")
@@ -84,21 +87,34 @@ def summary(inventory: Inventory) -> str:
 
 
 def explanation(row: Row) -> str:
-    """The reason, after the rules that the entry fails and why `check` is quiet about them."""
+    """The reason, after the basis of a pass, or the rules that the entry fails and why `check` is quiet about them."""
     codes = ", ".join(row.entry.codes) + (f" ({row.hidden})" if row.hidden else "")
-    return f"{codes}: {row.entry.reason}" if codes else row.entry.reason
-
-
-def short_key(key: str) -> str:
-    """For a person to read: a hash of a whole request can have a hundred inputs."""
-    return key if len(key) <= _LONGEST_KEY else f"{key[: _LONGEST_KEY - 40]} ... {key[-35:]}"
+    label = codes or (row.entry.basis if row.entry.basis != "reviewed" else "")
+    return f"{label}: {row.entry.reason}" if label else row.entry.reason
 
 
 def _fields(row: Row) -> dict[str, Any]:
-    fields = asdict(row.entry)
-    span = fields.pop("span")
-    del fields["inputs"], fields["uses"], fields["id"]
-    return {**fields, "hidden": row.hidden, **span._asdict()}
+    entry = row.entry
+    fields = {name: value for name, value in vars(entry).items() if name not in ("span", "inputs", "uses")}
+    inputs = [each.name for each in entry.inputs]
+    return {
+        **fields,
+        "hidden": row.hidden,
+        **entry.span._asdict(),
+        "inputs": inputs,
+        "uses": list(map(_use, entry.uses)),
+    }
+
+
+def _use(use: Use) -> dict[str, Any]:
+    inputs = [each.name for each in use.inputs]
+    return {
+        "action": use.action,
+        "key": use.key,
+        "inputs": inputs,
+        "symbol": use.symbol,
+        **use.span._asdict(),
+    }
 
 
 def _cell(value: object) -> str:
@@ -108,7 +124,7 @@ def _cell(value: object) -> str:
 
 def _table(inventory: Inventory, colour: bool) -> Iterator[str]:
     """One line an entry, with its reason beneath. A long cell pushes its neighbours along."""
-    heading = ["Verdict", "Place", "Kind", "Store", "Scopes", "Key"]
+    heading = ["Verdict", "Place", "Kind", "Store", "Scopes", "Id", "Key"]
     body = [
         [
             escape(text)
@@ -118,10 +134,11 @@ def _table(inventory: Inventory, colour: bool) -> Iterator[str]:
                 entry.category,
                 entry.store,
                 ", ".join(entry.scopes) or "-",
+                entry.id,
                 short_key(entry.key),
             )
         ]
-        for entry, _ in inventory.rows
+        for entry in (row.entry for row in inventory.rows)
     ]
     widths = [
         max(size for size in map(width, column) if size <= _WIDEST_CELL)

@@ -5,6 +5,7 @@ from importlib import resources
 
 from cachelint import catalog
 from cachelint.findings import Span
+from cachelint.inventory import short_key
 from cachelint.probe import Check
 from cachelint.probe import Result as Probe
 from cachelint.report import excerpt, inventory_formats
@@ -163,7 +164,7 @@ def _inventory_row(row: Row) -> list[str]:
         _badge(entry.verdict),
         _place(entry.span),
         join(entry.store, tag("div", entry.category, class_="quiet")),
-        tag("code", inventory_formats.short_key(entry.key)),
+        tag("code", short_key(entry.key)),
         ", ".join(entry.scopes) or "none",
         prose(inventory_formats.explanation(row)),
     ]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cachelint import catalog
 from cachelint.findings import Span
+from cachelint.inventory import short_key
 from cachelint.probe import Result as Probe
 from cachelint.report import excerpt, inventory_formats
 from cachelint.report.inventory import Inventory
@@ -132,7 +133,7 @@ def _inventory(inventory: Inventory) -> Iterator[str]:
             _place(row.entry.span),
             row.entry.category,
             _text(row.entry.store),
-            _code(inventory_formats.short_key(row.entry.key)),
+            _code(short_key(row.entry.key)),
             ", ".join(row.entry.scopes) or "none",
             _prose(inventory_formats.explanation(row)),
         ]

@@ -3,8 +3,10 @@
 import re
 
 import pytest
+from click.testing import CliRunner
 
 from cachelint import catalog, engine
+from cachelint.cli import main
 
 HEADINGS = ["Why it matters", "What it leaves alone", "How to mend it", "Bad", "Good"]
 EXAMPLE = re.compile(r"(?:^`(?P<name>[\w./-]+)`\n\n)?^```\w+\n(?P<text>.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -36,6 +38,9 @@ class TestPage:
         assert bool(rule.cwe) == bool(rule.security_severity) == (code != "CL001")
 
     def test_bad_example_is_reported(self, code, tmp_path):
+        if code.startswith("CL6"):
+            codes_reported(catalog.rule(code), "Good", tmp_path)
+            assert CliRunner().invoke(main, ["lock", str(tmp_path)]).exit_code == 0
         assert code in codes_reported(catalog.rule(code), "Bad", tmp_path)
 
     def test_good_example_is_clean(self, code, tmp_path):
