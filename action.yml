@@ -14,6 +14,9 @@ inputs:
   sarif-file:
     description: Where to write the SARIF report; empty for none
     default: cachelint.sarif
+  check-lock:
+    description: With "true", also fail if cachelint.lock is missing or out of date
+    default: "false"
   python-version:
     description: The Python that runs cachelint; it need not be the project's
     default: "3.13"
@@ -43,6 +46,7 @@ runs:
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_SARIF_FILE: ${{ inputs.sarif-file }}
+        INPUT_CHECK_LOCK: ${{ inputs.check-lock }}
         PYTHONPATH: ""
       run: |
         read -r -a options <<< "${INPUT_ARGS//$'\n'/ }"
@@ -58,4 +62,9 @@ runs:
           check --format sarif --output "$INPUT_SARIF_FILE" --exit-zero || status=$?
         fi
         check --format github || status=$?
-        exit "$status"
+        case $INPUT_CHECK_LOCK in
+          true) "$RUNNER_TEMP/cachelint/bin/cachelint" lock --check -- "${paths[@]}" || status=$((status | $?)) ;;
+          false) ;;
+          *) echo '::error::check-lock must be true or false'; status=2 ;;
+        esac
+        exit "$((status > 2 ? 2 : status))"

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ class Loss(NamedTuple):
 
 class Comparison:
     def __init__(
-        self, lock: Lock, entries: Sequence[InventoryEntry], outline: Outline, unread: Container[str]
+        self, lock: Lock, entries: Sequence[InventoryEntry], outline: Outline, unread: Scope
     ) -> None:
         """Nothing is concluded about the `unread` files, which could not be analysed."""
         self.lock, self.outline, self.unread = lock, outline, unread

@@ -99,11 +99,8 @@ class _Edit:
         if old.scope and new.scope and old.scope != new.scope:
             return False
         before, after = segments(old.name), segments(new.name)
-        if (
-            self._is_extracted
-            or (before[0] in self._renames
-            and after[0] == self._renames[before[0]]
-            and not old.scope)
+        if self._is_extracted or (
+            before[0] in self._renames and after[0] == self._renames[before[0]] and not old.scope
         ):
             return True  # The names are another function's, or the parameter is another thing.
         if old.origin == "local" and before[0] not in (*self._names, *self._old.parameters):

@@ -159,7 +159,7 @@ class Outline:
         return ModuleFinder(self._project.python_files, self._project.root.name, frozenset())
 
     def _find_imports(self, path: str) -> set[str]:
-        found = set()
+        found: set[str] = set()
         for node in ast.walk(self._tree(path)):
             if isinstance(node, ast.Import):
                 names = [alias.name for alias in node.names]

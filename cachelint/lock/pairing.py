@@ -52,8 +52,9 @@ def pair(before: Sequence[Access], after: Sequence[Access], outline: Outline) ->
             if fits(old, after[new])
         ]
         for _, index, new in sorted(candidates):
-            if index not in pairs and free.pop(new, None):
+            if index not in pairs and new in free:
                 pairs[index] = new
+                del free[new]
 
     def is_same_family(old: Access, new: Access) -> bool:
         return (old.category == "engine-call") == (new.category == "engine-call")

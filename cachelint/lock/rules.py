@@ -74,7 +74,8 @@ def _message(loss: Loss, category: str) -> str:
     was, now = (", ".join(each.name for each in side.inputs) for side in (loss.site, loss.link.use))
     if was == now:
         return f"{subject}: it is still written `{after}`."
-    return f"{subject}: it was made of `{short_key(was)}`, and is now made of {f'`{short_key(now)}`' if now else 'nothing'}."
+    remains = f"`{short_key(now)}`" if now else "nothing"
+    return f"{subject}: it was made of `{short_key(was)}`, and is now made of {remains}."
 
 
 def _scope_removed(name: str, losses: Sequence[Loss], comparison: Comparison) -> Finding:
@@ -86,7 +87,7 @@ def _scope_removed(name: str, losses: Sequence[Loss], comparison: Comparison) ->
         SCOPE_REMOVED,
         _message(first, comparison.lock[name].category),
         first.span,
-        f'Put it back. If entries may be shared without it, run `cachelint lock --accept {name} --reason "..."`.',
+        f'Put it back. If it is not needed, run `cachelint lock --accept {name} --reason "..."`.',
         tuple(Related(span, label) for span, label in related.items() if span != first.span),
         first.link.use.symbol if first.link else first.site.symbol,
     )

@@ -87,7 +87,7 @@ def summary(inventory: Inventory) -> str:
 
 
 def explanation(row: Row) -> str:
-    """The reason, after the basis of a pass, or the rules that the entry fails and why `check` is quiet about them."""
+    """The reason, after the basis of a pass or the rules that it fails, and why `check` is quiet of them."""
     codes = ", ".join(row.entry.codes) + (f" ({row.hidden})" if row.hidden else "")
     label = codes or (row.entry.basis if row.entry.basis != "reviewed" else "")
     return f"{label}: {row.entry.reason}" if label else row.entry.reason

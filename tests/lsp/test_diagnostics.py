@@ -1,6 +1,8 @@
 import pytest
 from lsprotocol import types
 
+from ..lock import projects
+
 pytestmark = pytest.mark.asyncio
 
 READER = "app/reader.py"
@@ -149,3 +151,19 @@ async def test_hover_explains_the_rule(start):
         await editor.client.text_document_hover_async(types.HoverParams(document, types.Position(0, 0)))
         is None
     )
+
+
+async def test_a_lost_input_shows_as_it_is_typed_and_goes_when_it_is_accepted(service, start):
+    async def lock_codes(text):
+        return [
+            each.code for each in await editor.change("app/prices.py", text) if each.code.startswith("CL6")
+        ]
+
+    projects.lock(service, {"app/prices.py": projects.module()})
+    editor = await start()
+    await editor.open("app/prices.py")
+    dropped = projects.module('f"price:{item}"')
+    assert await lock_codes(dropped) == ["CL601"]
+    service.write({"app/prices.py": dropped})
+    projects.accept_reported(service)
+    assert await lock_codes(dropped + "\n") == []

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from ..lock import projects
 from ..workspace import LEAK
 
 
@@ -65,6 +66,17 @@ def test_bad_usage_fails_the_step_and_leaves_no_old_sarif(workspace, run_action)
     workspace.write({"cachelint.sarif": "{}"})
     assert run_action({"args": "--select CL999"}).returncode == 2
     assert not Path("cachelint.sarif").exists()
+
+
+def test_a_lost_input_fails_the_step_and_a_stale_lock_does_on_request(workspace, run_action):
+    only_lock = {"args": "--select CL6"}
+    workspace.write({"app.py": projects.module()})
+    assert run_action(only_lock | {"check-lock": "true"}).returncode == 1
+    projects.lock(workspace, {})
+    assert run_action(only_lock | {"check-lock": "true"}).returncode == 0
+    assert run_action(only_lock | {"check-lock": "yes"}).returncode == 2
+    workspace.write({"app.py": projects.module('f"price:{item}"')})
+    assert (run_action(only_lock).returncode, sarif_codes()) == (1, ["CL601"])
 
 
 def test_workflow_passes_actionlint_with_the_action(workspace, checkout, program):

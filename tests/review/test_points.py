@@ -16,7 +16,13 @@ def having(result, status):
 
 def test_every_rule_and_decisive_check_has_a_point():
     prefixes = tuple(code for point in POINTS for code in point.rules)
-    assert [code for code in catalog.codes() if not code.startswith(prefixes)] == ["CL001", "CL305", "CL501"]
+    assert [code for code in catalog.codes() if not code.startswith(prefixes)] == [
+        "CL001",
+        "CL305",
+        "CL501",
+        "CL601",
+        "CL602",
+    ]
     used = {
         name for point in POINTS for name in (*point.must_pass, *point.must_not_fail, *point.by_timing_only)
     }

@@ -1,0 +1,1 @@
+from ..workspace import workspace  # noqa: F401
