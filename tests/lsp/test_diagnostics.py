@@ -153,17 +153,17 @@ async def test_hover_explains_the_rule(start):
     )
 
 
-async def test_a_lost_input_shows_as_it_is_typed_and_goes_when_it_is_accepted(service, start):
+async def test_a_lost_input_shows_as_it_is_typed_and_goes_when_it_is_accepted(workspace, start):
     async def lock_codes(text):
         return [
             each.code for each in await editor.change("app/prices.py", text) if each.code.startswith("CL6")
         ]
 
-    projects.lock(service, {"app/prices.py": projects.module()})
+    projects.lock(workspace, {"app/prices.py": projects.module()})
     editor = await start()
     await editor.open("app/prices.py")
     dropped = projects.module('f"price:{item}"')
     assert await lock_codes(dropped) == ["CL601"]
-    service.write({"app/prices.py": dropped})
-    projects.accept_reported(service)
+    workspace.write({"app/prices.py": dropped})
+    projects.accept_reported(workspace)
     assert await lock_codes(dropped + "\n") == []
