@@ -25,6 +25,12 @@ def _finite(ctx: click.Context, param: click.Parameter, value: float | None) -> 
     help="Audits a period. A fraction is met on average.",
 )
 @click.option(
+    "--flags",
+    metavar="FLAGS.json",
+    type=click.File("rb"),
+    help="The throttle's counts by tenant. Each value is multiplied by 1 plus its count.",
+)
+@click.option(
     "--periods", type=click.IntRange(1, 100_000), default=12, show_default=True, help="To schedule."
 )
 @click.option("--seed", type=int, help="Repeat a schedule.  [default: a fresh, unpredictable one]")
@@ -47,6 +53,7 @@ def _finite(ctx: click.Context, param: click.Parameter, value: float | None) -> 
 def command(
     table: BinaryIO,
     budget: float,
+    flags: BinaryIO | None,
     periods: int,
     seed: int | None,
     benefit: float | None,
@@ -61,19 +68,24 @@ def command(
     import secrets
 
     from cachelint.governance import audit, tipping
+    from cachelint.governance.flags import weigh_by_flags
     from cachelint.governance.tenants import TableError, read_tenants
     from cachelint.governance.text import audit_text
 
     if (benefit is None) != (loss is None):
         raise click.UsageError("--benefit and --loss go together")
-    name = click.format_filename(getattr(table, "name", "-"))
+    reading = table
 
     def tell(message: str) -> None:
+        name = click.format_filename(getattr(reading, "name", "-"))
         for line in message.splitlines():
             click.echo(f"{name}: {line}", err=True)
 
     try:
         at_risk = read_tenants(table.read(), _DECIMAL_MARKS.get(decimal_mark or ""), warn=tell)
+        if flags is not None:
+            reading = flags
+            at_risk = weigh_by_flags(at_risk, flags.read(), warn=tell)
     except TableError as error:
         tell(str(error))
         raise SystemExit(2) from None

@@ -17,6 +17,11 @@ _MAX_TOKENS = 1_000_000
 @click.option("--cached-ms", type=float, help="Time to first token with all cached.  [default: 32.8]")
 @click.option("--shared-tokens", type=click.IntRange(0, _MAX_TOKENS), help="The preamble.  [default: 2000]")
 @click.option("--private-tokens", type=click.IntRange(1, _MAX_TOKENS), help="The rest.  [default: 119]")
+@click.option(
+    "--block-size",
+    type=click.IntRange(1, 4096),
+    help="Tokens that the engine caches together.  [default: 1 for EarlyBird, 16 for the rest]",
+)
 @click.option("--noise-ms", type=float, help="Standard deviation of each timing.  [default: 0]")
 @click.option("--jitter-ms", type=float, help="Width of the jitter defence's delay.  [default: 100]")
 @click.option(

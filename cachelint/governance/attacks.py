@@ -1,6 +1,7 @@
 """Three adversaries of the simulated engine. Each plays one trial and returns its score, from 0 to 1."""
 
 import functools
+import itertools
 import math
 import operator
 import random
@@ -14,6 +15,9 @@ _TOPICS, _VARIANTS = 8, 4
 _CANDIDATES = [(topic,) * 64 + (variant,) * 55 for topic in range(_TOPICS) for variant in range(_VARIANTS)]
 _SECRET_TOKENS = (16,) * 8  # How many values each position can take.
 _TEMPLATE_FIELDS = (12, 31, 100)
+_FIELD_TOKENS = 16  # The value, and then the template's own text.
+_TEMPLATE_TOKEN = 999
+_MOST_GUESSES_PER_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -27,44 +31,60 @@ class Attack:
 def _promptpeek(model: Model, defence: Defence, rng: random.Random) -> float:
     """Time every candidate, and name the one whose expected timings correlate best with those seen."""
     truth = rng.randrange(len(_CANDIDATES))
-    engine = _primed(model, defence, BLOCK_SIZE, _CANDIDATES[truth], rng)
+    block_size = model.block_size or BLOCK_SIZE
+    engine = _primed(model, defence, block_size, _CANDIDATES[truth], rng)
     seen = _standardised([engine.probe(candidate) for candidate in _CANDIDATES])
-    pearson = [sum(map(operator.mul, seen, expected)) for expected in _fingerprints(model.shared_tokens)]
+    rehearsed = _expected_timings(model.shared_tokens, block_size)
+    pearson = [sum(map(operator.mul, seen, expected)) for expected in rehearsed]
     return float(_best(pearson, rng) == truth)
 
 
 @functools.lru_cache(maxsize=4)
-def _fingerprints(shared_tokens: int) -> list[list[float]]:
+def _expected_timings(shared_tokens: int, block_size: int) -> list[list[float]]:
     """The adversary rehearses each case on a cache of its own, with no defence and no noise."""
     rehearsals = (
-        _primed(Model(shared_tokens=shared_tokens), Defence("none"), BLOCK_SIZE, truth, random.Random(0))
+        _primed(Model(shared_tokens=shared_tokens), Defence("none"), block_size, truth, random.Random(0))
         for truth in _CANDIDATES
     )
     return [_standardised([engine.probe(candidate) for candidate in _CANDIDATES]) for engine in rehearsals]
 
 
 def _earlybird(model: Model, defence: Defence, rng: random.Random) -> float:
-    return float(all(_guess_in_steps(model, defence, rng, _SECRET_TOKENS, block_size=1)))
+    return float(all(_guess_in_steps(model, defence, rng, _SECRET_TOKENS, width=1)))
 
 
 def _inputsnatch(model: Model, defence: Defence, rng: random.Random) -> float:
-    return statistics.fmean(_guess_in_steps(model, defence, rng, _TEMPLATE_FIELDS, block_size=BLOCK_SIZE))
+    return statistics.fmean(_guess_in_steps(model, defence, rng, _TEMPLATE_FIELDS, width=_FIELD_TOKENS))
 
 
 def _guess_in_steps(
-    model: Model, defence: Defence, rng: random.Random, choices: Sequence[int], block_size: int
+    model: Model, defence: Defence, rng: random.Random, choices: Sequence[int], width: int
 ) -> list[bool]:
-    """Try each value of one block, keep the fastest, and go on. Return which blocks came out right."""
-    secret = [(rng.randrange(count),) * block_size for count in choices]
-    engine = _primed(model, defence, block_size, sum(secret, ()), rng)
+    """Try each content of one block, keep the fastest, and go on. Return which values came out right.
+
+    A value starts every `width` tokens. Values in one block hit only together, so are guessed together.
+    """
+    block_size = model.block_size or width
+
+    def block_of(position: int) -> int:
+        return (model.shared_tokens + position * width) // block_size
+
+    def prompt(values: Tokens) -> Tokens:
+        tokens = [_TEMPLATE_TOKEN] * ((block_of(len(values) - 1) + 1) * block_size - model.shared_tokens)
+        tokens[: len(values) * width : width] = values
+        return tuple(tokens)
+
+    secret = tuple(rng.randrange(count) for count in choices)
+    engine = _primed(model, defence, block_size, prompt(secret), rng)
     known: Tokens = ()
-    right = []
-    for count, truth in zip(choices, secret, strict=True):
-        speeds = [-engine.probe(known + (value,) * block_size) for value in range(count)]
-        guess = (_best(speeds, rng),) * block_size
-        right.append(guess == truth)
-        known += guess
-    return right
+    for _, positions in itertools.groupby(range(len(choices)), block_of):
+        counts = [choices[position] for position in positions]
+        if math.prod(counts) > _MOST_GUESSES_PER_BLOCK:
+            known += tuple(map(rng.randrange, counts))
+        else:
+            guesses = [known + values for values in itertools.product(*map(range, counts))]
+            known = guesses[_best([-engine.probe(prompt(guess)) for guess in guesses], rng)]
+    return list(map(operator.eq, known, secret))
 
 
 def _primed(model: Model, defence: Defence, block_size: int, secret: Tokens, rng: random.Random) -> Engine:

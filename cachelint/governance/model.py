@@ -6,7 +6,9 @@ import random
 from dataclasses import dataclass
 
 from cachelint.guard.chain import block_hashes
+from cachelint.guard.guesses import Fingerprint, fingerprint
 from cachelint.guard.throttle import DEFAULT_LIMIT, DEFAULT_WINDOW
+from cachelint.guard.throttle_stores import RecentPrompts
 
 Tokens = tuple[int, ...]
 
@@ -27,10 +29,11 @@ class Model:
     overlap: float = 0.5  # The chance that the victim's session is still open when the attack starts.
     session_s: float = 60.0
     lifetime_s: float = 300.0
+    block_size: int | None = None  # By default, each attack meets the cache that it was designed for.
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not 0 <= value < math.inf:
+            if value is not None and not 0 <= value < math.inf:
                 raise ValueError(f"{name} must be a finite number, zero or more")
         if self.cached_ms >= self.cold_ms:
             raise ValueError("the cached time must be less than the cold time")
@@ -73,8 +76,7 @@ class Engine:
         self._rng = rng
         self._expiry: dict[bytes, float] = {}
         self._now = 0.0
-        self._window_start = 0.0
-        self._probes = 0
+        self._throttle = RecentPrompts(DEFAULT_LIMIT, DEFAULT_WINDOW)
 
     def serve_victim(self, tail: Tokens) -> None:
         lifetime = self._model.lifetime_s
@@ -85,9 +87,9 @@ class Engine:
 
     def probe(self, tail: Tokens) -> float:
         """Serve the adversary, and return the latency that it measures, in milliseconds."""
-        if self._defence.throttles and self._probes and self._probes % DEFAULT_LIMIT == 0:
-            self._now = self._window_start = max(self._now, self._window_start + DEFAULT_WINDOW)
-        self._probes += 1
+        if self._defence.throttles and (prompt := _fingerprint(self._model.shared_tokens, tail)):
+            while wait := self._throttle.admit(prompt, self._now):
+                self._now += math.ceil(wait)  # As Retry-After asks.
         uncached = self.uncached_tokens("adversary", tail, self._model.lifetime_s)
         latency = self._model.cached_ms + uncached * self._model.ms_per_token + self._disturbance()
         self._now += max(0.0, latency) / 1000
@@ -127,6 +129,13 @@ def _blocks(
     boundary = len(tokens) if is_salted_already else len(left_over)
     hashes = block_hashes(tokens, salt=salt, boundary=boundary, block_size=block_size, parent=parent)
     return [(parent, shared - len(left_over)), *((block, block_size) for block in hashes)]
+
+
+@functools.lru_cache(maxsize=4096)
+def _fingerprint(shared: int, tail: Tokens) -> Fingerprint | None:
+    """What the gateway's throttle sees, with a token as a word of four characters."""
+    preamble = " the" * shared
+    return fingerprint([preamble + "".join(f" {token:03}" for token in tail)], [preamble], b"")
 
 
 @functools.lru_cache(maxsize=32)

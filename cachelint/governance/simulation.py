@@ -57,7 +57,8 @@ def wilson_interval(share: float, trials: int) -> tuple[float, float]:
 
 def boundary_benefit(model: Model) -> dict[str, Benefit]:
     """Price the uncached tokens in two ways: at their share of the cold time, or of the time a hit saves."""
-    engine = Engine(model, Defence("boundary-salt", salt_from="boundary"), BLOCK_SIZE, random.Random(0))
+    defence = Defence("boundary-salt", salt_from="boundary")
+    engine = Engine(model, defence, model.block_size or BLOCK_SIZE, random.Random(0))
     tail = (0,) * model.private_tokens
     engine.uncached_tokens("first", tail, math.inf)
     share = engine.uncached_tokens("second", tail, math.inf) / (model.shared_tokens + model.private_tokens)

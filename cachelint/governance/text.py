@@ -12,6 +12,8 @@ _BAR_WIDTH = 30
 def simulation_text(report: dict[str, Any]) -> str:
     model, benefit = report["model"], report["benefit"]
     sections = [f"{report['trials']} trials of each, seed {report['seed']}, 95% intervals."]
+    if model["block_size"]:
+        sections[0] += f" Blocks of {model['block_size']} tokens."
     for attack in ATTACKS:
         rows = [
             (

@@ -1,7 +1,9 @@
 """The little of ASGI that the gateway needs."""
 
+import asyncio
+import contextlib
 import json
-from collections.abc import Awaitable, Callable, MutableMapping
+from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from typing import Any
 
 Json = dict[str, Any]
@@ -16,11 +18,14 @@ Headers = list[tuple[bytes, bytes]]
 class Refusal(Exception):
     """A request that must not reach the engine, or a reply that must not reach the client."""
 
-    def __init__(self, status: int, code: str, reason: str, *, retry_after: int | None = None) -> None:
+    def __init__(
+        self, status: int, code: str, reason: str, *, retry_after: int | None = None, param: str | None = None
+    ) -> None:
         super().__init__(reason)
         self.status = status
         self.retry_after = retry_after
-        self.body = json.dumps({"error": {"message": reason, "type": "gateway_error", "code": code}}).encode()
+        error = {"message": reason, "type": "gateway_error", "code": code, "param": param}
+        self.body = json.dumps({"type": "error", "error": error}).encode()  # As both APIs spell an error.
 
     async def send_to(self, send: Send) -> None:
         headers = [(b"content-type", b"application/json")]
@@ -68,3 +73,46 @@ def replay(body: bytes, receive: Receive) -> Receive:
         return pending.pop() if pending else await receive()
 
     return receive_again
+
+
+def with_request_id(send: Send, request_id: str, names: list[bytes]) -> Send:
+    """Give the response an id under each of `names`: the application's if it sent one, or this."""
+
+    async def send_with_id(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            sent = dict(message["headers"])
+            value = sent.get(b"x-request-id") or sent.get(b"request-id") or request_id.encode()
+            message["headers"] += [(name, value) for name in names if name not in sent]
+        await send(message)
+
+    return send_with_id
+
+
+@contextlib.asynccontextmanager
+async def until_abandoned(receive: Receive, send: Send) -> AsyncIterator[tuple[Receive, Send]]:
+    """Cancel the block if the client leaves before the reply is complete. The body must have been read."""
+    is_pending = True
+
+    async def watch() -> Message:
+        message = await receive()
+        if message["type"] == "http.disconnect" and is_pending:
+            deadline.reschedule(0)
+        return message
+
+    async def send_and_note(message: Message) -> None:
+        nonlocal is_pending
+        # Servers report a disconnect after every reply, while the application may have more to do.
+        is_pending = message["type"] != "http.response.body" or message.get("more_body", False)
+        await send(message)
+
+    deadline = asyncio.timeout(None)
+    try:
+        async with deadline:
+            watcher = asyncio.create_task(watch())
+            try:
+                yield lambda: asyncio.shield(watcher), send_and_note
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        if not deadline.expired():
+            raise

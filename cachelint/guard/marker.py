@@ -10,11 +10,12 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from cachelint.guard.asgi import Json
+from cachelint.guard.prompts import preamble_length
 from cachelint.guard.routes import Route
 
 _SYSTEM_ROLES = ("system", "developer")
 _TEXT_PARTS = ("text", "input_text", "output_text")
-_UNRENDERED_FIELDS = ("role", "content", "type", "id", "status")
+_UNRENDERED_FIELDS = ("role", "content", "type", "id", "status", "phase")
 # Templates can render these ahead of the first message's text.
 _EARLY_FIELDS = (
     *("tools", "tool_choice", "functions", "function_call", "documents", "suffix"),
@@ -117,7 +118,7 @@ def _mark_messages(messages: list[Json], opener: Json | None, label: str, preamb
 
 
 def _insert(text: str, label: str, preambles: Sequence[str]) -> str:
-    at = max((len(preamble) for preamble in preambles if text.startswith(preamble)), default=0)
+    at = preamble_length(text, preambles)
     return f"{text[:at]}\n{label}{text[at:]}" if at else label + text
 
 

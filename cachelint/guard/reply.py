@@ -1,13 +1,14 @@
 """Carry the application's reply to the client, scrubbed."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection
 
 from cachelint.guard.asgi import Headers, Message, Refusal, Send, header, send_whole
-from cachelint.guard.scrub import EventScrubber, scrub_json, unreadable_reply
+from cachelint.guard.scrub import EventScrubber, unreadable_reply
 
 _HEADERS = frozenset(
     b"content-type cache-control vary retry-after www-authenticate x-request-id x-accel-buffering"
-    b" strict-transport-security x-content-type-options content-security-policy".split()
+    b" strict-transport-security x-content-type-options content-security-policy"
+    b" request-id retry-after-ms x-should-retry".split()
 )
 _HEADER_FAMILIES = (b"access-control-", b"ratelimit")
 
@@ -18,17 +19,22 @@ class Reply:
     def __init__(
         self,
         send: Send,
+        *,
+        scrub_body: Callable[[bytes], Awaitable[bytes]],
+        events: EventScrubber,
         extra_headers: Collection[bytes],
-        on_output: Callable[[int], None],
-        tool_names: Mapping[str, str],
+        on_output: Callable[[int], None] = lambda status: None,
+        names_events: bool = False,
     ) -> None:
         self._send = send
+        self._scrub_body = scrub_body
+        self._events = events
         self._extra_headers = extra_headers
         self._on_output = on_output
-        self._tool_names = tool_names
+        self._error_event = b"event: error\n" if names_events else b""
         self._start: Message = {}
         self._body = bytearray()
-        self._events: EventScrubber | None = None
+        self._is_stream = False
         self._is_closed = False
 
     async def __call__(self, message: Message) -> None:
@@ -38,12 +44,13 @@ class Reply:
             if message["type"] == "http.response.start":
                 await self._begin(message)
             elif message["type"] == "http.response.body":
-                forward = self._stream if self._events else self._collect
+                forward = self._stream if self._is_stream else self._collect
                 await forward(message.get("body", b""), message.get("more_body", False))
         except Refusal as refusal:
             self._is_closed = True
-            if self._events:
-                await self._send({"type": "http.response.body", "body": b"data: %b\n\n" % refusal.body})
+            if self._is_stream:
+                event = b"%bdata: %b\n\n" % (self._error_event, refusal.body)
+                await self._send({"type": "http.response.body", "body": event})
             else:
                 await refusal.send_to(self._send)
 
@@ -52,11 +59,10 @@ class Reply:
         if header(start, b"content-encoding") not in (b"", b"identity"):
             raise unreadable_reply()
         if header(start, b"content-type").startswith(b"text/event-stream"):
-            self._events = EventScrubber(self._tool_names)
+            self._is_stream = True
             await self._send({"type": start["type"], "status": start["status"], "headers": self._headers()})
 
     async def _stream(self, chunk: bytes, more: bool) -> None:
-        assert self._events is not None
         had_output = self._events.has_output
         events = self._events.feed(chunk) + (b"" if more else self._events.finish())
         if self._events.has_output and not had_output:
@@ -70,7 +76,7 @@ class Reply:
             return
         status, body = self._start["status"], bytes(self._body)
         try:
-            body = scrub_json(body, self._tool_names)
+            body = await self._scrub_body(body)
         except Refusal:
             if body and status < 400:  # An error page has no cache details to remove.
                 raise

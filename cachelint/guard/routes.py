@@ -1,34 +1,10 @@
-"""The inference routes, and the request fields that may reach an engine on each.
-
-Engines keep adding cache controls, at the top level and inside messages, so this is an allow-list
-at every depth. Only data that is the caller's by definition, such as a JSON schema, passes unread.
-"""
+"""The routes that the gateway serves, and the request fields that may reach an engine on each."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-from cachelint.guard.asgi import Json, Refusal
-
-# A shape is _PLAIN (a scalar), _OPAQUE (anything), or a dict of the fields that an object may have.
-# Any shape also admits a scalar, and a list of that shape: the engine checks types itself.
-_PLAIN = "plain"
-_OPAQUE = "opaque"
-
-
-def _plain(names: str) -> Json:
-    return dict.fromkeys(names.split(), _PLAIN)
-
-
-@dataclass(frozen=True)
-class _Kinds:
-    """Objects told apart by `type`. An unknown kind is refused, since dropping it changes the prompt."""
-
-    fields: dict[str | None, Json]
-
-
-def _kinds(shapes: dict[str | None, Json]) -> _Kinds:
-    return _Kinds({kind: fields | _plain("type") for kind, fields in shapes.items()})
+from cachelint.guard.asgi import Json
+from cachelint.guard.fields import OPAQUE, PLAIN, UNUSED, Kinds, allowed_fields, invalid
 
 
 @dataclass(frozen=True)
@@ -37,23 +13,68 @@ class Route:
     prompt: str  # The field that holds the conversation or the raw text.
     system: str | None = None  # The field that holds a system prompt, outside the conversation.
     is_chat: bool = True
-    embeds: bool = False
     is_anthropic: bool = False
+    embeds: bool = False
+    only_counts: bool = False  # The engine counts the prompt's tokens, and leaves its cache alone.
+
+    def admit(self, body: Json, extra_fields: Collection[str]) -> Json:
+        """Return a copy of `body` with what the route allows, and the operator's `extra_fields`."""
+        kept = allowed_fields(body, dict.fromkeys(extra_fields, OPAQUE) | self.fields)
+        if not kept.get(self.prompt) or not isinstance(kept[self.prompt], str | list):
+            raise invalid(self.prompt, "is missing, or is neither text nor a list")
+        options = kept.get("chat_template_kwargs")
+        if isinstance(options, dict) and "chat_template_kwargs" not in extra_fields:
+            for name in _TEMPLATE_INPUTS & options.keys():
+                raise invalid(f"chat_template_kwargs.{name}", "is not supported by this gateway")
+        return kept
 
 
-_SAMPLING = _plain(
-    "model stream temperature top_p top_k min_p seed stop presence_penalty frequency_penalty"
-    " repetition_penalty"
-)
+# As template arguments, these would replace or cut the prompt that the gateway has checked.
+_TEMPLATE_INPUTS = frozenset({"chat_template", "messages", "conversation", "tools", "truncation"})
+
+
+def _plain(names: str) -> Json:
+    return dict.fromkeys(names.split(), PLAIN)
+
+
+def _opaque(names: str) -> Json:
+    return dict.fromkeys(names.split(), OPAQUE)
+
+
+def _unused(names: str) -> Json:
+    return dict.fromkeys(names.split(), UNUSED)
+
+
+def _kinds(shapes: dict[str | None, Json]) -> Kinds:
+    return Kinds({kind: fields | _plain("type") for kind, fields in shapes.items()})
+
+
+_SAMPLING = {
+    **_plain("model stream temperature top_p seed stop presence_penalty frequency_penalty"),
+    **_plain("user safety_identifier service_tier store max_tokens"),
+    "stream_options": _plain("include_usage include_obfuscation continuous_usage_stats"),
+    **_opaque("logit_bias metadata"),
+    # vLLM's and SGLang's own.
+    **_plain("top_k min_p repetition_penalty length_penalty use_beam_search min_tokens ignore_eos"),
+    **_plain("stop_token_ids allowed_token_ids bad_words include_stop_str_in_output no_stop_trim"),
+    **_plain("skip_special_tokens spaces_between_special_tokens thinking_token_budget include_reasoning"),
+    **_plain("guided_regex guided_choice guided_grammar regex ebnf separate_reasoning stream_reasoning"),
+    **_opaque("structured_outputs guided_json"),
+    # llama.cpp's own.
+    **_plain("n_predict n_probs typical_p top_n_sigma repeat_penalty repeat_last_n samplers min_keep"),
+    **_plain("mirostat mirostat_tau mirostat_eta dynatemp_range dynatemp_exponent xtc_probability"),
+    **_plain("xtc_threshold dry_multiplier dry_base dry_allowed_length dry_penalty_last_n"),
+    **_plain("dry_sequence_breakers grammar reasoning_format thinking_budget_tokens reasoning_budget_tokens"),
+    **_opaque("json_schema"),
+}
+_SCHEMA = _plain("type name description strict") | _opaque("schema")
+_FUNCTION = _plain("name description strict") | _opaque("parameters")
+_TEXT = _plain("text")
 _COMPLETION = {
     **_SAMPLING,
-    **_plain("max_tokens min_tokens ignore_eos n logprobs"),
-    "logit_bias": _OPAQUE,
-    "stream_options": _plain("include_usage"),
+    **_plain("n logprobs prompt_logprobs echo add_special_tokens"),
+    "response_format": _SCHEMA | {"json_schema": _SCHEMA},
 }
-_SCHEMA = _plain("type name description strict") | {"schema": _OPAQUE}
-_FUNCTION = _plain("name description strict") | {"parameters": _OPAQUE}
-_TEXT = _plain("text")
 
 _CHAT_PART = _kinds(
     {
@@ -63,113 +84,88 @@ _CHAT_PART = _kinds(
         "input_audio": {"input_audio": _plain("data format")},
     }
 )
+_CALL = _plain("name arguments") | _unused("parsed_arguments")
 _CHAT = {
     **_COMPLETION,
-    **_plain("max_completion_tokens top_logprobs parallel_tool_calls reasoning_effort"),
+    **_plain("max_completion_tokens top_logprobs parallel_tool_calls reasoning_effort verbosity"),
+    **_plain("add_generation_prompt continue_final_message"),
+    **_opaque("chat_template_kwargs documents"),
     "messages": {
         **_plain("role name tool_call_id refusal reasoning reasoning_content"),
+        **_unused("annotations parsed provider_specific_fields"),
         "content": _CHAT_PART,
-        "tool_calls": _plain("id type") | {"function": _plain("name arguments")},
+        "tool_calls": _plain("id type") | _unused("index") | {"function": _CALL},
+        "function_call": _CALL,
     },
     "tools": _kinds({"function": {"function": _FUNCTION}}),
     "tool_choice": _kinds({"function": {"function": _plain("name")}}),
-    "response_format": _plain("type") | {"json_schema": _SCHEMA},
+    "functions": _FUNCTION,
+    "function_call": _plain("name"),
 }
 
 _RESPONSES_PART = _kinds(
     {
         **dict.fromkeys(("input_text", "summary_text", "reasoning_text"), _TEXT),
-        "output_text": _TEXT | _plain("annotations"),
+        "output_text": _TEXT | _plain("annotations") | _unused("logprobs parsed"),
         "refusal": _plain("refusal"),
         "input_image": _plain("image_url detail"),
     }
 )
-_RESPONSES_MESSAGE = _plain("id role status") | {"content": _RESPONSES_PART}
+_RESPONSES_MESSAGE = _plain("id role status phase") | {"content": _RESPONSES_PART}
 _RESPONSES = {
     **_SAMPLING,
-    **_plain("instructions max_output_tokens top_logprobs parallel_tool_calls"),
+    **_plain("instructions max_output_tokens max_tool_calls top_logprobs parallel_tool_calls include"),
+    **_opaque("chat_template_kwargs"),
     "input": _kinds(
         {
             None: _RESPONSES_MESSAGE,
             "message": _RESPONSES_MESSAGE,
-            "function_call": _plain("id call_id name arguments status"),
+            "function_call": _CALL | _plain("id call_id status"),
             "function_call_output": _plain("id call_id status") | {"output": _RESPONSES_PART},
             "reasoning": _plain("id status") | {"summary": _RESPONSES_PART, "content": _RESPONSES_PART},
         }
     ),
     "tools": _kinds({"function": _FUNCTION}),
     "tool_choice": _kinds({"function": _plain("name")}),
-    "text": {"format": _SCHEMA},
+    "text": _plain("verbosity") | {"format": _SCHEMA},
     "reasoning": _plain("effort summary"),
 }
 
 _MEDIA_BLOCKS: dict[str | None, Json] = {
-    "text": _TEXT,
+    "text": _TEXT | _unused("citations parsed_output"),
     "image": {"source": _plain("type media_type data url")},
 }
 _MESSAGES_BLOCK = _kinds(
     {
         **_MEDIA_BLOCKS,
         "thinking": _plain("thinking signature"),
-        "tool_use": _plain("id name") | {"input": _OPAQUE},
+        "tool_use": _plain("id name") | _opaque("input") | _unused("caller"),
         "tool_result": _plain("tool_use_id is_error") | {"content": _kinds(_MEDIA_BLOCKS)},
     }
 )
+_MESSAGES_TOOL = _plain("name description strict eager_input_streaming") | _opaque("input_schema")
 _MESSAGES = {
-    **_plain("model stream temperature top_p top_k max_tokens stop_sequences"),
+    **_plain("model stream temperature top_p top_k max_tokens stop_sequences service_tier"),
+    **_opaque("chat_template_kwargs"),
+    "metadata": _plain("user_id"),
     "system": _kinds({"text": _TEXT}),
     "messages": _plain("role") | {"content": _MESSAGES_BLOCK},
-    "tools": _plain("name description strict") | {"input_schema": _OPAQUE},
+    "tools": _kinds({None: _MESSAGES_TOOL, "custom": _MESSAGES_TOOL}),
     "tool_choice": _plain("type name disable_parallel_tool_use"),
-    "thinking": _plain("type budget_tokens"),
-    "output_config": _plain("effort") | {"format": _SCHEMA},
+    "thinking": _plain("type budget_tokens display"),
+    "output_config": _plain("effort") | {"format": _plain("type") | _opaque("schema")},
 }
 
+_RESPONSES_ROUTE = Route(_RESPONSES, "input", system="instructions")
+_MESSAGES_ROUTE = Route(_MESSAGES, "messages", system="system", is_anthropic=True)
 ROUTES = {
     "/v1/chat/completions": Route(_CHAT, "messages"),
-    "/v1/completions": Route(_COMPLETION | _plain("prompt suffix echo"), "prompt", is_chat=False),
-    "/v1/responses": Route(_RESPONSES, "input", system="instructions"),
-    "/v1/messages": Route(_MESSAGES, "messages", system="system", is_anthropic=True),
+    "/v1/completions": Route(_COMPLETION | _plain("prompt suffix best_of"), "prompt", is_chat=False),
+    "/v1/responses": _RESPONSES_ROUTE,
+    "/v1/responses/input_tokens": replace(_RESPONSES_ROUTE, only_counts=True),
+    "/v1/messages": _MESSAGES_ROUTE,
+    "/v1/messages/count_tokens": replace(_MESSAGES_ROUTE, only_counts=True),
     "/v1/embeddings": Route(
-        _plain("model input encoding_format dimensions"), "input", is_chat=False, embeds=True
+        _plain("model input encoding_format dimensions user"), "input", is_chat=False, embeds=True
     ),
 }
-
-# These stand for prompt text that the gateway cannot see, and that may be another principal's.
-_HIDDEN_PROMPTS = ("previous_response_id", "conversation", "prompt_embeds")
-
-
-def allowed_fields(body: Json, route: Route, extra: Collection[str]) -> Json:
-    """Return a copy of `body` with only what the route allows, and the top-level `extra` fields."""
-    for name in _HIDDEN_PROMPTS:
-        if body.get(name):
-            raise _invalid(f"`{name}` is not supported: send the whole prompt.")
-    if not body.get(route.prompt) or not isinstance(body[route.prompt], str | list):
-        raise _invalid(f"`{route.prompt}` is missing, or is neither text nor a list.")
-    shapes = dict.fromkeys(extra, _OPAQUE) | route.fields
-    return {name: _filter(value, shapes[name], name) for name, value in body.items() if name in shapes}
-
-
-def _filter(value: Any, shape: Any, where: str, lists: int = 0) -> Any:
-    if shape is _OPAQUE or not isinstance(value, list | dict):
-        return value
-    if isinstance(value, list):
-        if lists == 2:  # A batch of token ids is the deepest there is.
-            raise _invalid(f"`{where}` nests too deeply.")
-        return [_filter(item, shape, where, lists + 1) for item in value]
-    if shape is _PLAIN:
-        raise _invalid(f"`{where}` must not hold an object.")
-    if isinstance(shape, _Kinds):
-        kind = value.get("type")
-        if not isinstance(kind, str | None) or kind not in shape.fields:
-            raise _invalid(
-                f"The type of each `{where}` must be one of: {', '.join(filter(None, shape.fields))}."
-            )
-        shape = shape.fields[kind]
-    return {
-        name: _filter(item, shape[name], f"{where}.{name}") for name, item in value.items() if name in shape
-    }
-
-
-def _invalid(reason: str) -> Refusal:
-    return Refusal(400, "invalid_request", reason)

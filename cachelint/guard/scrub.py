@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cachelint.guard.asgi import Refusal
+from cachelint.guard.bulk import VECTORS, SetAside
 
 _REVEALING = re.compile(
     r"cache|timing|metric|latency|duration|transfer_params|progress|_time$|^time_|_ms$|_per_second$"
@@ -26,6 +27,11 @@ def unreadable_reply() -> Refusal:
 
 def scrub_json(data: bytes, tool_names: Mapping[str, str]) -> bytes:
     return _dump(_restore_tool_names(_scrub(_load(data)), tool_names))
+
+
+def scrub_embeddings(data: bytes) -> bytes:
+    vectors = SetAside(VECTORS, data)
+    return vectors.restore(scrub_json(vectors.rest, {}))
 
 
 class EventScrubber:
@@ -86,6 +92,8 @@ def _scrub(envelope: Any) -> Any:
             kept[name] = _scrub(kept[name])
     if isinstance(usage := kept.get("usage"), dict):
         kept["usage"] = {name: value for name, value in usage.items() if name in _USAGE_FIELDS}
+        if "input_tokens_details" in usage:  # The responses API requires it, and clients read it.
+            kept["usage"]["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": 0}
         if isinstance(usage.get("input_tokens"), int):
             # The messages API leaves cached tokens out of this count, which would give the hit away.
             for name in ("cache_read_input_tokens", "cache_creation_input_tokens"):

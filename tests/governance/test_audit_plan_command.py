@@ -111,3 +111,19 @@ def test_the_text_report_keeps_names_as_text(plan):
 
 def test_nothing_at_risk_needs_no_audits(plan):
     assert json.loads(plan("tenant,value\na,0\n", "--format", "json").stdout)["coverage"] == {"a": 0}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_throttles_flags_raise_suspicion(plan, tmp_path, encoding):
+    (tmp_path / "flags.json").write_text('{"b": 9, "stranger": 1}', encoding)
+    result = plan(PLAIN, "--flags", str(tmp_path / "flags.json"), "--format", "json")
+    assert json.loads(result.stdout)["at_risk"] == AT_RISK | {"b": 3000}
+    assert "flags.json: 'stranger' was flagged but is not in the table" in result.stderr
+
+
+@pytest.mark.parametrize("flags", ["", "[]", '{"b": -1}', '{"b": "3"}', '{"error": {"message": "no"}}'])
+def test_flags_that_are_not_counts_are_refused(plan, tmp_path, flags):
+    (tmp_path / "flags.json").write_text(flags)
+    result = plan(PLAIN, "--flags", str(tmp_path / "flags.json"))
+    assert result.exit_code == 2
+    assert "flags.json: " in result.stderr

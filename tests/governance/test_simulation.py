@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from scipy.stats import binomtest
 
 from cachelint.cli import main
+from cachelint.governance import attacks
 from cachelint.governance.model import DEFENCES, Engine, Model
 from cachelint.governance.simulation import ablate, boundary_benefit, wilson_interval
 from cachelint.guard import block_hashes
@@ -39,6 +40,26 @@ def test_jitter_can_be_averaged_away(results):
 def test_admission_control_stops_only_attacks_that_outlast_the_cache(results):
     assert results["PROMPTPEEK", "admission-control"].success == 1
     assert results["EarlyBird", "admission-control"].success < 0.1
+
+
+def test_larger_blocks_make_an_adversary_guess_more_at_once():
+    _, earlybird, inputsnatch = attacks.ATTACKS
+
+    def success(attack, block_size, shared_tokens=2048):
+        model, rng = Model(block_size=block_size, shared_tokens=shared_tokens), random.Random(0)
+        return sum(attack.play(model, DEFENCES[0], rng) for _ in range(10)) / 10
+
+    assert [success(earlybird, size) for size in (1, 2, 16)] == [1, 1, 0]
+    assert [success(inputsnatch, size) for size in (1, 32)] == [1, 1]
+    assert success(inputsnatch, 16, shared_tokens=2005) == 1
+    assert success(inputsnatch, 128) < 0.3
+
+
+def test_the_block_size_is_reported_and_prices_the_boundary():
+    arguments = ["simulate", "--trials", "1", "--block-size", "128", "--format", "json"]
+    report = json.loads(CliRunner().invoke(main, arguments).stdout)
+    assert report["model"]["block_size"] == 128
+    assert report["benefit"]["interpolated"]["kept"] == pytest.approx(1920 / 2119)
 
 
 @pytest.mark.parametrize("shared", [0, 5, 32, 40])

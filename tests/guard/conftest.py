@@ -10,13 +10,13 @@ from cachelint.guard import CacheGuard
 from ..redis_fixture import redis_server  # noqa: F401
 
 CHAT = "/v1/chat/completions"
+SECRET = "0123456789abcdef0123456789abcdef"
 
 
 @pytest.fixture(autouse=True)
 def secret(monkeypatch):
-    value = "0123456789abcdef0123456789abcdef"
-    monkeypatch.setenv("CACHE_SCOPE_SECRET", value)
-    return value
+    monkeypatch.setenv("CACHE_SCOPE_SECRET", SECRET)
+    return SECRET
 
 
 class Harness:
@@ -58,7 +58,7 @@ class Harness:
         started = time.monotonic()
 
         async def receive():
-            return incoming.pop(0)
+            return incoming.pop(0) if incoming else await asyncio.Future()
 
         async def send(message):
             sent.append({**message, "at": time.monotonic() - started})

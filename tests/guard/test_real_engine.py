@@ -1,49 +1,21 @@
 """The example gateway, under uvicorn, in front of real llama.cpp."""
 
-import json
-import os
+import re
 import secrets
-import socket
-import subprocess
-import sys
-from contextlib import contextmanager
-from pathlib import Path
 
 import httpx
 import pytest
 
 from cachelint.probe import Settings, run
 
-EXAMPLE = Path(__file__).parents[2] / "examples/gateway"
-KEYS = {"acme": "key-of-acme", "globex": "key-of-globex"}
+from .example import KEYS, example_gateway, post
+
 PREAMBLE = "You are the help desk of a small bank. " * 10
 TOOLS_FIRST = (
     "{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}"
     "{% for message in messages %}<{{ message.role }}>{{ message.content }}{% endfor %}"
     "{% if add_generation_prompt %}<assistant>{% endif %}"
 )
-
-
-@contextmanager
-def example_gateway(engine_url, **settings):
-    environment = os.environ | {"ENGINE_URL": engine_url, "GATEWAY_KEYS": json.dumps(KEYS), **settings}
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        command = [sys.executable, "-m", "uvicorn", "gateway:app", "--fd", str(listener.fileno())]
-        process = subprocess.Popen(
-            [*command, "--log-level", "warning"], cwd=EXAMPLE, env=environment, pass_fds=[listener.fileno()]
-        )
-    try:
-        assert httpx.get(f"{url}/v1/models", timeout=60, trust_env=False).status_code == 401
-        yield url
-    finally:
-        process.kill()
-        process.wait()
-
-
-def post(url, path, body, tenant="acme"):
-    headers = {"authorization": f"Bearer {KEYS[tenant]}"}
-    return httpx.post(url + path, json=body, headers=headers, timeout=60, trust_env=False)
 
 
 def computed_tokens(engine_url):
@@ -97,7 +69,7 @@ def test_every_route_shares_the_preamble_alone_and_reports_no_hit(engine, tmp_pa
                 reply = post(url, path, body | {"stream": stream, "cache_prompt": True}, tenant)
                 computed.append(computed_tokens(engine) - before)
                 assert reply.status_code == 200, reply.text
-                assert not any(word in reply.text for word in ("cache", "timings", "error")), reply.text
+                assert not re.search(r'timings|error|cache\w*":(?!0\b)', reply.text), reply.text
             assert computed[1] < 5, path
             assert 200 < computed[2] < 400, path
 
@@ -143,7 +115,7 @@ def test_tools_schemas_and_reasoning_are_served_and_share_nothing(llama_server):
 
 
 def test_llama_cpp_refuses_a_long_prompt_instead_of_cutting_off_the_marker(engine):
-    body = {"prompt": "x" * 9000, "max_tokens": 1, "n_keep": 0, "truncate_prompt_tokens": 10}
+    body = {"prompt": "x" * 9000, "max_tokens": 1, "truncation": "auto"}
     with example_gateway(engine) as url:
         reply = post(url, "/v1/completions", body)
     assert reply.status_code == 400
@@ -176,3 +148,17 @@ def test_back_to_back_streams_all_arrive(engine):
             client.post(f"{url}/v1/responses", json=body, headers=headers).status_code for _ in range(50)
         }
     assert statuses == {200}
+
+
+def test_llama_cpp_shares_embeddings_whatever_the_salt_so_they_are_refused(llama_server):
+    body = {"input": secrets.token_hex(150)}
+    with llama_server("--metrics", "--embeddings", "--pooling", "last") as engine:
+        with example_gateway(engine, GATEWAY_MODE="salt", GATEWAY_EMBEDDINGS="allow") as url:
+            post(url, "/v1/embeddings", body).raise_for_status()
+            before = computed_tokens(engine)
+            post(url, "/v1/embeddings", body, "globex").raise_for_status()
+            assert computed_tokens(engine) - before < 10 < before
+        with example_gateway(engine, GATEWAY_MODE="salt") as url:
+            error = post(url, "/v1/embeddings", body).json()["error"]
+    assert error["code"] == "cannot_isolate"
+    assert "llama.cpp" in error["message"]

@@ -12,7 +12,7 @@ REVEALING = {"usage": USAGE | {"prompt_tokens_details": {"cached_tokens": 8}}, "
         (REVEALING | {"metrics": {}, "tokens_cached": 8, "__verbose": {}}, {"usage": USAGE}),
         (
             {"response": {"usage": {"input_tokens_details": {"cached_tokens": 8}}}},
-            {"response": {"usage": {}}},
+            {"response": {"usage": {"input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0}}}},
         ),
         ({"choices": [{"text": "a", "meta_info": {}}]}, {"choices": [{"text": "a"}]}),
         (
@@ -93,3 +93,16 @@ def test_an_error_page_passes(harness, chat):
     gateway.status, gateway.chunks = 503, [b"Loading"]
     reply = gateway.post(chat("hi"))
     assert (reply.status, reply.content) == (503, b"Loading")
+
+
+def test_an_unreadable_event_is_named_an_error_on_the_messages_route(harness, chat):
+    gateway = harness()
+    gateway.streams(b"data: {\n\n")
+    assert gateway.post(chat("hi"), "/v1/messages").content.startswith(b"event: error\ndata: ")
+
+
+def test_every_reply_has_a_request_id_that_the_application_can_log(harness, chat):
+    gateway = harness()
+    reply = gateway.post(chat("hi"))
+    assert reply.headers[b"x-request-id"].decode() == gateway.received[0].scope["request_id"]
+    assert gateway.post(chat("hi"), who=None).headers[b"x-request-id"] != reply.headers[b"x-request-id"]

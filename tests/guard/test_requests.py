@@ -22,10 +22,9 @@ CONTROLS = {
     "n_cache_reuse": 1,
     "prompt_cache_key": "k",
     "kv_transfer_params": {},
-    "truncate_prompt_tokens": 5,
     "truncation": "auto",
-    "chat_template": "{{ messages[-1] }}",
-    "not_invented_yet": 1,
+    "extra_key": "chosen",
+    "not_invented_yet": None,
 }
 
 
@@ -33,6 +32,52 @@ CONTROLS = {
 def test_every_route_gets_the_principals_salt_and_no_client_control(harness, path):
     forwarded = harness().forwarded(BODIES[path] | CONTROLS, path)
     assert forwarded == BODIES[path] | {"cache_salt": cache_salt(tenant="acme")}
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("/v1/responses", {"store": False}),
+        ("/v1/chat/completions", {"store": False}),
+        ("/v1/chat/completions", {"response_format": {"type": "json_object", "schema": {"type": "object"}}}),
+        ("/v1/chat/completions", {"grammar": 'root ::= "yes"'}),
+        ("/v1/chat/completions", {"structured_outputs": {"choice": ["yes", "no"]}}),
+        ("/v1/chat/completions", {"chat_template_kwargs": {"enable_thinking": False}}),
+        ("/v1/chat/completions", {"functions": [{"name": "f", "parameters": {}}]}),
+        ("/v1/chat/completions", {"stop_token_ids": [2], "continue_final_message": True}),
+        ("/v1/messages", {"chat_template_kwargs": {"enable_thinking": False}}),
+    ],
+)
+@pytest.mark.parametrize("mode", ["salt", "marker"])
+def test_a_field_that_changes_the_answer_or_its_storage_is_passed_on(harness, mode, path, fields):
+    assert harness(mode).forwarded(BODIES[path] | fields, path).items() >= fields.items()
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("not_invented_yet", {"not_invented_yet": False}),
+        ("truncate_prompt_tokens", {"truncate_prompt_tokens": 5}),
+        ("chat_template", {"chat_template": "{{ messages[-1] }}"}),
+        ("chat_template_kwargs.messages", {"chat_template_kwargs": {"messages": USER}}),
+        ("extra_body.top_k", {"extra_body": {"cache_salt": "chosen", "top_k": 1}}),
+        ("messages.audio", {"messages": [{"role": "assistant", "audio": {"id": "a"}}]}),
+        ("background", {"background": True}),
+    ],
+)
+def test_any_other_field_is_refused_by_name(harness, chat, name, fields):
+    gateway = harness()
+    reply = gateway.post(chat("hi") | fields)
+    error = reply.json()["error"]
+    assert (reply.status, error["param"], gateway.received) == (400, name, [])
+    assert f"`{name}`" in error["message"]
+
+
+def test_counting_tokens_sees_the_prompt_that_would_be_sent(harness, chat):
+    gateway = harness("marker")
+    paths = ("/v1/messages", "/v1/messages/count_tokens")
+    sent, counted = (gateway.forwarded(chat("hi"), path) for path in paths)
+    assert counted == sent
 
 
 def test_nested_controls_go_and_the_callers_own_data_stays(harness):
@@ -56,10 +101,8 @@ def test_a_repeated_or_escaped_salt_does_not_survive(harness):
 
 
 def test_an_operator_can_allow_a_field_but_never_the_salt(harness, chat):
-    forwarded = harness(extra_fields=["grammar", "cache_salt"]).forwarded(
-        chat("hi", grammar="g", cache_salt="x")
-    )
-    assert (forwarded["grammar"], forwarded["cache_salt"]) == ("g", cache_salt(tenant="acme"))
+    forwarded = harness(extra_fields=["style", "cache_salt"]).forwarded(chat("hi", style="g", cache_salt="x"))
+    assert (forwarded["style"], forwarded["cache_salt"]) == ("g", cache_salt(tenant="acme"))
 
 
 def test_headers_and_the_query_cannot_carry_controls(harness, chat):
@@ -138,7 +181,7 @@ def test_a_mounted_gateway_finds_its_routes(harness, chat):
 
 
 def test_open_paths_and_the_model_list_pass(harness):
-    gateway = harness(open_paths=["/health"])
+    gateway = harness(open_paths=["/health", "/v1/messages/count_tokens"])
     assert gateway.post(b"", "/health", who=None, method="GET").status == 200
     assert gateway.post(b"", "/v1/models", method="GET").status == 200
 
