@@ -177,11 +177,22 @@ def last_system_only(messages):
     return system[-1:] + [message for message in messages if message["role"] != "system"]
 
 
+def answers_only(messages):
+    """No system turn, and nothing of an assistant's before the end of its reasoning."""
+    return [
+        {"content": message["content"].split("</think>")[-1]} if message["role"] == "assistant" else message
+        for message in messages
+        if message["role"] != "system"
+    ]
+
+
 MESSAGES = st.lists(
     st.fixed_dictionaries(
         {
             "role": st.sampled_from(["system", "user", "assistant"]),
-            "content": st.sampled_from(["", "SECRET", PREAMBLE, PREAMBLE + "SECRET", "SECRET" + PREAMBLE]),
+            "content": st.sampled_from(
+                ["", "SECRET", PREAMBLE, PREAMBLE + "SECRET", "SECRET" + PREAMBLE, "</think>SECRET"]
+            ),
         }
     ),
     min_size=1,
@@ -193,7 +204,7 @@ MESSAGES = st.lists(
 @given(messages=MESSAGES)
 def test_two_principals_share_no_private_text_under_any_template(gateway, messages):
     both = [gateway.forwarded({"messages": messages}, who=who)["messages"] for who in ("a", "b")]
-    for template in (in_order, system_first, system_last, last_system_only):
+    for template in (in_order, system_first, system_last, last_system_only, answers_only):
         rendered = ["".join(message["content"] for message in template(marked)) for marked in both]
         assert "SECRET" not in os.path.commonprefix(rendered)  # noqa: RUF071
 

@@ -18,10 +18,14 @@ TOOLS_FIRST = (
 )
 
 
-def computed_tokens(engine_url):
+def engine_count(engine_url, metric):
     """Ask the engine itself, since the gateway hides its counts."""
     lines = httpx.get(f"{engine_url}/metrics", trust_env=False).text.splitlines()
-    return next(float(line.split()[1]) for line in lines if line.startswith("llamacpp:prompt_tokens_total"))
+    return next(float(line.split()[1]) for line in lines if line.startswith(f"llamacpp:{metric}"))
+
+
+def computed_tokens(engine_url):
+    return engine_count(engine_url, "prompt_tokens_total")
 
 
 @pytest.fixture(scope="module")
@@ -152,12 +156,12 @@ def test_back_to_back_streams_all_arrive(engine):
 
 def test_llama_cpp_shares_embeddings_whatever_the_salt_so_they_are_refused(llama_server):
     body = {"input": secrets.token_hex(150)}
-    with llama_server("--metrics", "--embeddings", "--pooling", "last") as engine:
+    with llama_server("--metrics", "--embeddings", "--pooling", "last", "-b", "64", "-ub", "64") as engine:
         with example_gateway(engine, GATEWAY_MODE="salt", GATEWAY_EMBEDDINGS="allow") as url:
             post(url, "/v1/embeddings", body).raise_for_status()
-            before = computed_tokens(engine)
+            cold_batches = engine_count(engine, "n_decode_total")
             post(url, "/v1/embeddings", body, "globex").raise_for_status()
-            assert computed_tokens(engine) - before < 10 < before
+            assert engine_count(engine, "n_decode_total") - cold_batches == 1 < cold_batches
         with example_gateway(engine, GATEWAY_MODE="salt") as url:
             error = post(url, "/v1/embeddings", body).json()["error"]
     assert error["code"] == "cannot_isolate"
