@@ -67,6 +67,11 @@ def as_table(inventory: Inventory, colour: bool = False) -> str:
     blocks.append(summary(inventory))
     for inferred in inventory.inferred:
         where = f" for {escape(inferred.root)}" if inferred.root != "." else ""
+        if inferred.principals:
+            signs = (
+                f"  {each.word} is a {each.kind}: {'; '.join(each.evidence)}" for each in inferred.principals
+            )
+            blocks.append("\n".join([f"Learned from the code{where}:", *map(escape, signs)]))
         if inferred.configuration:
             heading = f"# Inferred{where}. To pin it, paste this into the configuration:"
             settings = map(escape, inferred.configuration.split("\n"))

@@ -17,6 +17,15 @@ from cachelint.report.view import relative
 
 
 @dataclass(frozen=True)
+class Principal:
+    """A word that the project's own code shows to name a tenant or a user."""
+
+    word: str
+    kind: str
+    evidence: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Inferred:
     root: str
     tenant_word: str | None
@@ -24,23 +33,28 @@ class Inferred:
     """Functions and classes that were seen to make a client for one tenant."""
     configuration: str
     """TOML with these and what the project's own settings hold under the same keys; empty if nothing."""
+    principals: tuple[Principal, ...]
 
 
 def infer(part: ProjectResult, base: Path) -> Inferred:
     facts, config = part.outcome.facts, part.project.config
     word = facts.tenant_word if facts.has_tenants else None
     clients = tuple(sorted(set(_scoped_clients(part))))
+    learned = tuple(Principal(each.word, str(each.kind), each.evidence) for each in facts.principals.learned)
     settings: dict[str, object] = {}
     if word:
+        tenants = [each.word for each in learned if each.kind == Kind.TENANT]
         settings["tenancy"] = "multi"
-        settings["tenant-words"] = list(dict.fromkeys([*config.tenant_words, word]))
+        settings["tenant-words"] = list(dict.fromkeys([*config.tenant_words, word, *tenants]))
+    if users := [each.word for each in learned if each.kind == Kind.USER]:
+        settings["user-words"] = list(dict.fromkeys([*config.user_words, *users]))
     if clients:
         settings["scoped-clients"] = list(dict.fromkeys([*config.scoped_clients, *clients]))
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
     existing = config_file(part.project.root)
     if lines and not (existing and existing.name == OWN_FILE):
         lines.insert(0, "[tool.cachelint]")
-    return Inferred(relative(part.project.root, base), word, clients, "\n".join(lines))
+    return Inferred(relative(part.project.root, base), word, clients, "\n".join(lines), learned)
 
 
 def _scoped_clients(part: ProjectResult) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """All that a review says, ready for either format."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +10,16 @@ from pathlib import Path
 from cachelint import __version__
 from cachelint.engine import ProjectResult, Result
 from cachelint.findings import Finding, Related, Span
+from cachelint.lock.rules import UNREVIEWED
+from cachelint.lock.update import updated
 from cachelint.probe import Result as Probe
-from cachelint.project.documents import read_document
+from cachelint.project import git
+from cachelint.project.config import config_file
+from cachelint.project.documents import read_bytes, read_document
 from cachelint.project.errors import ProjectError
 from cachelint.project.masking import MaskedSources
+from cachelint.project.roots import LOCK_FILE
+from cachelint.project.sources import is_deleted
 from cachelint.project.suppressions import Suppressions
 from cachelint.report.inventory import Hidden, Inventory, all_findings, build_inventory
 from cachelint.report.text import count
@@ -28,6 +35,8 @@ _SETTINGS_THAT_NARROW = ("exclude", "scoped_clients", "key_builders", "key_build
 class Review:
     title: str
     made: str
+    subject: tuple[tuple[str, str], ...]
+    """The commit, the configuration and the lock, each after its label."""
     answers: tuple[Answer, ...]
     exhibits: tuple[Exhibit, ...]
     inventory: Inventory
@@ -57,6 +66,7 @@ def build_review(result: Result, probes: Sequence[Probe], base: Path) -> Review:
     return Review(
         title=", ".join(dict.fromkeys(part.project.root.name for part in result.projects)),
         made=f"cachelint {__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        subject=tuple(each for part in result.projects for each in _subject(part, _of(part, result), base)),
         answers=tuple(judge(point, exhibits, inventory, probes) for point in POINTS),
         exhibits=exhibits,
         inventory=inventory,
@@ -78,7 +88,7 @@ def _findings(part: ProjectResult, base: Path) -> Iterator[tuple[Item, Hidden | 
     shown = {
         finding: hidden
         for finding, hidden in all_findings(part).items()
-        if hidden != "opt-in" or finding.code.startswith(rules)
+        if (hidden != "opt-in" or finding.code.startswith(rules)) and finding.code != UNREVIEWED
     }
     # In the order that the report will give them.
     ordered = sorted(shown, key=lambda each: (relative(part.project.root / each.span.path, base), each.span))
@@ -87,6 +97,40 @@ def _findings(part: ProjectResult, base: Path) -> Iterator[tuple[Item, Hidden | 
     for finding, item in zip(ordered, report.items, strict=True):
         hiding = [each.span for each in comments.in_files([finding.span.path]) if each.hides(finding)]
         yield item, shown[finding], masked.lines(hiding[0])[0][hiding[0].column - 1 :] if hiding else ""
+
+
+def _of(part: ProjectResult, result: Result) -> str:
+    return f" ({os.path.basename(part.project.root)})" if len(result.projects) > 1 else ""
+
+
+def _subject(part: ProjectResult, of: str, base: Path) -> Iterator[tuple[str, str]]:
+    project, settings = part.project, config_file(part.project.root)
+    if commit := git.commit(project.root):
+        read = {*project.python_files, *project.deployment_files, *project.context_files, LOCK_FILE}
+        read.update([settings.name] if settings else [])
+        changed = sum(
+            path in read or is_deleted(project.root / path) for path in git.changed_files(project.root)
+        )
+        yield (
+            f"Commit{of}",
+            f"`{commit}`" + f", with uncommitted changes to {count(changed, 'file')}" * bool(changed),
+        )
+    else:
+        yield f"Commit{of}", "None: the source is not in a git repository with a commit."
+    profile = "strict" if project.config.strict else "default"
+    if settings:
+        digest = hashlib.sha256(read_bytes(settings)).hexdigest()[:12]
+        yield f"Configuration{of}", f"`{relative(settings, base)}` (SHA-256 `{digest}`), {profile} profile"
+    else:
+        yield f"Configuration{of}", f"No file; {profile} profile"
+    if part.lock is None:
+        yield f"Lock{of}", "None, so nothing stops a change from taking an input out of a key."
+    else:
+        is_current = not part.comparison.losses and updated(part.comparison, lambda _: True) == part.lock
+        yield (
+            f"Lock{of}",
+            f"`{relative(project.root / LOCK_FILE, base)}`, {'up to date' if is_current else 'out of date'}",
+        )
 
 
 def _basis(result: Result, inventory: Inventory, base: Path) -> Iterator[tuple[str, str]]:
@@ -98,7 +142,7 @@ def _basis(result: Result, inventory: Inventory, base: Path) -> Iterator[tuple[s
     yield "Read", f"{read} in {', '.join(named)}" if paths else read
     for part in result.projects:
         config = part.project.config
-        of = f" ({os.path.basename(part.project.root)})" if len(result.projects) > 1 else ""
+        of = _of(part, result)
         if config.strict:
             yield f"Policy{of}", "Strict: tenant and user are required in every key that holds request data."
         else:

@@ -1,20 +1,18 @@
 """The review as one HTML page, which loads nothing and runs no script."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from importlib import resources
 
 from cachelint import catalog
 from cachelint.findings import Span
-from cachelint.inventory import short_key
-from cachelint.probe import Check
 from cachelint.probe import Result as Probe
 from cachelint.report import excerpt, inventory_formats
-from cachelint.report.inventory import Inventory, Row
 from cachelint.report.terminal import width
-from cachelint.review import latency, wording
+from cachelint.review import latency, tables, wording
 from cachelint.review.document import Review, flow
 from cachelint.review.judge import Answer, Exhibit
 from cachelint.review.markup import Html, join, prose, tag
+from cachelint.review.tables import Badge, Cell, Code, Link, Plain, Table
 
 _HEAD = """\
 <!doctype html>
@@ -32,89 +30,99 @@ _TONES = {
 
 def render(review: Review) -> str:
     style = resources.files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+    answers = Table("summary", ("", "Point", "Answer", "Why"), list(map(_summary_row, review.answers)))
+    accepted = tables.acceptances(review)
+    is_cut = (short := tables.shortened(accepted)) != accepted
     parts = [
         tag("title", wording.heading(review)),
         tag("style", Html(style)),
         tag("h1", wording.heading(review)),
-        tag("p", f"{wording.tally(review)} {review.made}.", class_="quiet"),
-        _table(("", "Point", "Answer", "Why"), map(_summary_row, review.answers), "summary"),
+        tag("div", *(_count(*each) for each in wording.counts(review)), class_="counts"),
+        _facts([*review.subject, ("Made by", review.made)]),
+        tag("h2", wording.tally(review)),
+        _table(answers),
+        tag("h2", "Accepted by people"),
+        _table(short) or tag("p", wording.NOTHING_ACCEPTED),
+        tag("p", wording.MORE_ACCEPTED) if is_cut else "",
         *(part for probe in review.probes for part in _probe(probe)),
         tag("h2", "Evidence"),
         *(part for answer in review.answers for part in _evidence(answer, len(review.probes) > 1)),
-        *_outside(review.outside_the_points),
+        _section("h3", "Findings outside the six points", tables.outside(review)),
+        tag("h2", "Basis"),
+        _facts(review.basis),
+        tag("p", wording.LIMITS, class_="quiet"),
+        tag("h1", "Appendix", class_="appendix"),
+        _section("h2", "All that was accepted", accepted) if is_cut else "",
         tag("h2", "Findings"),
         *(map(_finding, review.exhibits) if review.exhibits else [tag("p", "None.")]),
-        *_inventory(review.inventory),
+        tag("h2", "Inventory"),
+        tag("p", inventory_formats.summary(review.inventory)),
+        *(_section("h3", *each) for each in tables.inventory(review)),
         *(part for probe in review.probes for part in _probe_details(probe)),
-        tag("h2", "Basis"),
-        tag("dl", *(join(tag("dt", label), tag("dd", prose(text))) for label, text in review.basis)),
-        tag("p", wording.LIMITS, class_="quiet"),
     ]
-    return _HEAD + "\n".join(parts) + "\n</html>\n"
+    return _HEAD + "\n".join(filter(None, parts)) + "\n</html>\n"
+
+
+def _count(standing: str, number: int, meaning: str) -> Html:
+    tone = {"proved": "good", "open": "doubt"}.get(standing, "neutral") if number else "neutral"
+    return tag("div", tag("strong", f"{number:,} {standing}"), " ", meaning, class_=tone)
+
+
+def _facts(facts: Iterable[tuple[str, str]]) -> Html:
+    return tag("dl", *(join(tag("dt", label), tag("dd", prose(text))) for label, text in facts))
 
 
 def _badge(status: str) -> Html:
     return tag("span", status, class_=f"badge {_TONES.get(status, 'doubt')}")
 
 
-def _table(heading: Sequence[str], rows: Iterable[Sequence[str]], kind: str = "") -> Html:
-    head = tag("thead", tag("tr", *(tag("th", cell) for cell in heading)))
-    body = tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
-    return tag("div", tag("table", head, body, class_=kind), class_="scroll")
+def _cell(cell: Cell) -> Html:
+    match cell:
+        case Badge(status):
+            return _badge(status)
+        case Code(text):
+            return tag("code", text)
+        case Plain(text):
+            return join(text)
+        case Link(text, anchor):
+            return tag("a", text, href=f"#{anchor}")
+        case str():
+            return prose(cell)
+    return join(*(tag("div", _cell(line)) for line in cell))
 
 
-def _place(span: Span) -> Html:
-    return tag("code", f"{span.path}:{span.line}")
+def _table(table: Table) -> Html:
+    head = tag("thead", tag("tr", *(tag("th", cell) for cell in table.heading)))
+    body = tag("tbody", *(tag("tr", *(tag("td", _cell(cell)) for cell in row)) for row in table.rows))
+    return tag("div", tag("table", head, body, class_=table.kind), class_="scroll") if table.rows else Html()
 
 
-def _summary_row(answer: Answer) -> list[str]:
+def _section(level: str, title: str, table: Table) -> Html:
+    return join(tag(level, title), _table(table)) if table.rows else Html()
+
+
+def _summary_row(answer: Answer) -> list[Cell]:
     number = answer.point.number
-    title = tag("a", answer.point.title, href=f"#point-{number}")
-    return [str(number), title, _badge(answer.status), prose(" ".join(answer.reasons))]
+    return [
+        str(number),
+        Link(answer.point.title, f"point-{number}"),
+        Badge(answer.status),
+        " ".join(answer.reasons),
+    ]
 
 
 def _evidence(answer: Answer, name_probes: bool) -> Iterator[Html]:
     point = answer.point
     yield tag("h3", f"{point.number}. {point.title} ", _badge(answer.status), id=f"point-{point.number}")
     yield tag("p", prose(" ".join([*answer.reasons, wording.coverage(answer)])))
-    rows = [_exhibit_row(each) for each in answer.exhibits]
-    rows += [
-        [_badge(row.entry.verdict), "Inventory", _place(row.entry.span), prose(row.entry.reason)]
-        for row in answer.rows
-        if row.entry.verdict == "unresolved"
-    ]
-    rows += [
-        [_badge(check.status), f"Probe of {probe.url}" if name_probes else "Probe", *_check_cells(check)]
-        for probe, check in answer.checks
-    ]
-    if rows:
-        yield _table(("Result", "From", "Where", "What"), rows, "evidence")
-
-
-def _exhibit_row(exhibit: Exhibit) -> list[str]:
-    finding = exhibit.item.finding
-    link = tag("a", f"F{exhibit.number} {finding.code}", href=f"#finding-{exhibit.number}")
-    what = prose(finding.message)
-    if exhibit.comment:
-        what = join(what, tag("div", tag("code", exhibit.comment)))
-    return [_badge(exhibit.hidden or "fail"), link, _place(finding.span), what]
-
-
-def _check_cells(check: Check) -> list[str]:
-    return [tag("code", wording.check_name(check)), prose(check.summary)]
-
-
-def _outside(exhibits: Sequence[Exhibit]) -> Iterator[Html]:
-    if exhibits:
-        yield tag("h3", "Findings outside the six points")
-        yield _table(("Result", "From", "Where", "What"), map(_exhibit_row, exhibits), "evidence")
+    yield _table(tables.evidence(answer, name_probes))
 
 
 def _finding(exhibit: Exhibit) -> Html:
     finding = exhibit.item.finding
     title = f"F{exhibit.number}. {finding.code} {catalog.rule(finding.code).name} "
     steps = [
-        tag("li", _place(span), ": ", prose(label), _excerpt(span, exhibit.item.excerpts[span]))
+        tag("li", _cell(tables.place(span)), ": ", prose(label), _excerpt(span, exhibit.item.excerpts[span]))
         for span, label in flow(finding)
     ]
     return tag(
@@ -150,26 +158,6 @@ def _offset(text: str, cells: int) -> int:
     return len(text)
 
 
-def _inventory(inventory: Inventory) -> Iterator[Html]:
-    yield tag("h2", "Inventory")
-    yield tag("p", inventory_formats.summary(inventory))
-    if inventory.rows:
-        heading = ("Verdict", "Where", "Store", "Effective key", "Scopes", "Why")
-        yield _table(heading, map(_inventory_row, inventory.rows), "inventory")
-
-
-def _inventory_row(row: Row) -> list[str]:
-    entry = row.entry
-    return [
-        _badge(entry.verdict),
-        _place(entry.span),
-        join(entry.store, tag("div", entry.category, class_="quiet")),
-        tag("code", short_key(entry.key)),
-        ", ".join(entry.scopes) or "none",
-        prose(inventory_formats.explanation(row)),
-    ]
-
-
 def _probe(probe: Probe) -> Iterator[Html]:
     yield tag("h2", "Live probe ", _badge(probe.verdict))
     yield tag("p", prose(probe.summary), " ", tag("span", wording.probe_run(probe), class_="quiet"))
@@ -188,12 +176,5 @@ def _probe(probe: Probe) -> Iterator[Html]:
 
 def _probe_details(probe: Probe) -> Iterator[Html]:
     yield tag("h2", f"All checks of the probe of {probe.url}")
-    rows = []
-    for check in probe.checks:
-        name, summary = _check_cells(check)
-        rows.append(
-            [_badge(check.status), name, join(summary, _remedy(check.remedy) if check.remedy else "")]
-        )
-    if rows:
-        yield _table(("Result", "Check", "What"), rows, "checks")
+    yield _table(tables.checks(probe))
     yield from (tag("p", prose(text)) for text in (*probe.errors, *probe.notes))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from cachelint.lock.rules import SCOPE_REMOVED
 from cachelint.probe import Check
 from cachelint.probe import Result as Probe
 from cachelint.report.inventory import Hidden, Inventory, Row
@@ -39,9 +40,15 @@ class Answer(NamedTuple):
     checks: tuple[tuple[Probe, Check], ...]
 
 
+def standing(row: Row) -> Literal["proved", "reviewed", "open"]:
+    return (
+        "open" if row.entry.verdict != "pass" else "reviewed" if row.entry.basis == "reviewed" else "proved"
+    )
+
+
 def judge(point: Point, exhibits: Sequence[Exhibit], inventory: Inventory, probes: Sequence[Probe]) -> Answer:
-    own = tuple(each for each in exhibits if each.item.finding.code.startswith(point.rules))
     rows = tuple(row for row in inventory.rows if row.entry.category in point.categories)
+    own = tuple(each for each in exhibits if _bears_on(each, point, rows))
     ids = (*point.must_pass, *point.must_not_fail, *point.by_timing_only)
     ran = ((probe, check) for probe in probes for check in probe.checks if check.status != "skipped")
     checks = tuple((probe, check) for probe, check in ran if check.id in ids)
@@ -59,6 +66,14 @@ def judge(point: Point, exhibits: Sequence[Exhibit], inventory: Inventory, probe
     if doubts := [*doubts, *_probe_doubts(point, probes)]:
         return answer("not checked", *doubts)
     return answer("pass", point.passed, *_limits(point, rows, probes))
+
+
+def _bears_on(exhibit: Exhibit, point: Point, rows: Sequence[Row]) -> bool:
+    """A lost input counts against the point that its entry belongs to."""
+    finding = exhibit.item.finding
+    if finding.code == SCOPE_REMOVED:
+        return any(use.span == finding.span for row in rows for use in row.entry.uses)
+    return finding.code.startswith(point.rules)
 
 
 def _source_faults(exhibits: Sequence[Exhibit]) -> Iterator[str]:
@@ -138,6 +153,8 @@ def _probe_doubts(point: Point, probes: Sequence[Probe]) -> Iterator[str]:
 
 def _limits(point: Point, rows: Sequence[Row], probes: Sequence[Probe]) -> Iterator[str]:
     """What a reader could take a pass to mean, and it does not."""
+    if reviewed := sum(standing(row) == "reviewed" for row in rows):
+        yield f"For {count(reviewed, 'entry', 'entries')}, that rests on a person's review."
     if "cache" in point.categories:
         tenant, user = (sum(scope in row.entry.scopes for row in rows) for scope in ("tenant", "user"))
         yield f"Of {count(len(rows), 'key')}, the tenant is in {tenant:,} and the user in {user:,}."

@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from cachelint import catalog
-from cachelint.findings import Span
-from cachelint.inventory import short_key
 from cachelint.probe import Result as Probe
 from cachelint.report import excerpt, inventory_formats
-from cachelint.report.inventory import Inventory
 from cachelint.report.terminal import escape
-from cachelint.review import latency, wording
+from cachelint.review import latency, tables, wording
 from cachelint.review.document import Review, flow
 from cachelint.review.judge import Answer, Exhibit
 from cachelint.review.markup import CODE_IN_PROSE
+from cachelint.review.tables import Badge, Cell, Code, Link, Plain, Table
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~#!$@]|:(?=//)|(?<=www)\.")
 _BLOCK_START = re.compile(r"^\s*(\d*)(?=[-+=.)])")
@@ -26,22 +24,38 @@ def render(review: Review) -> str:
         [str(each.point.number), each.point.title, f"**{each.status}**", _prose(" ".join(each.reasons))]
         for each in review.answers
     ]
+    accepted = tables.acceptances(review)
+    is_cut = (short := tables.shortened(accepted)) != accepted
     blocks = [
         f"# {_text(wording.heading(review))}",
-        f"{wording.tally(review)} {review.made}.",
-        _table(("", "Point", "Answer", "Why"), summary),
+        "; ".join(f"**{number:,} {name}** ({meaning})" for name, number, meaning in wording.counts(review))
+        + ".",
+        _facts([*review.subject, ("Made by", review.made)]),
+        f"## {wording.tally(review)}",
+        _grid(("", "Point", "Answer", "Why"), summary),
+        "## Accepted by people",
+        _table(short) or wording.NOTHING_ACCEPTED,
+        wording.MORE_ACCEPTED if is_cut else "",
         "## Evidence",
         *(block for answer in review.answers for block in _evidence(answer, len(review.probes) > 1)),
-        *_outside(review.outside_the_points),
+        _section("### Findings outside the six points", tables.outside(review)),
         *(block for probe in review.probes for block in _probe(probe)),
+        "## Basis",
+        _facts(review.basis),
+        wording.LIMITS,
+        "# Appendix",
+        _section("## All that was accepted", accepted) if is_cut else "",
         "## Findings",
         *([block for each in review.exhibits for block in _finding(each)] or ["None."]),
-        *_inventory(review.inventory),
-        "## Basis",
-        "\n".join(f"- **{_text(label)}:** {_prose(text)}" for label, text in review.basis),
-        wording.LIMITS,
+        "## Inventory",
+        inventory_formats.summary(review.inventory),
+        *(_section(f"### {title}", table) for title, table in tables.inventory(review)),
     ]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _facts(facts: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"- **{_text(label)}:** {_prose(text)}" for label, text in facts)
 
 
 def _text(text: str) -> str:
@@ -68,7 +82,7 @@ def _prose(text: str) -> str:
     return _BLOCK_START.sub(r"\1\\", written.strip())
 
 
-def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def _grid(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     def line(cells: Sequence[str]) -> str:
         # A table is split into cells before code spans are read, so a bar in one must be escaped too.
         return "| " + " | ".join(_BARE_BAR.sub(r"\1\\|", cell) for cell in cells) + " |"
@@ -76,36 +90,29 @@ def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([line(heading), "|---" * len(heading) + "|", *map(line, rows)])
 
 
-def _place(span: Span) -> str:
-    return _code(f"{span.path}:{span.line}")
+def _cell(cell: Cell) -> str:
+    match cell:
+        case Code(text):
+            return _code(text)
+        case Badge(text) | Plain(text) | Link(text, _):
+            return _text(text)
+        case str():
+            return _prose(cell)
+    return " ".join(map(_cell, cell))
+
+
+def _table(table: Table) -> str:
+    return _grid(table.heading, [list(map(_cell, row)) for row in table.rows]) if table.rows else ""
+
+
+def _section(title: str, table: Table) -> str:
+    return f"{title}\n\n{_table(table)}" if table.rows else ""
 
 
 def _evidence(answer: Answer, name_probes: bool) -> Iterator[str]:
     yield f"### {answer.point.number}. {answer.point.title}: {answer.status}"
     yield _prose(" ".join([*answer.reasons, wording.coverage(answer)]))
-    rows = [_exhibit_row(each) for each in answer.exhibits]
-    rows += [
-        [row.entry.verdict, "Inventory", _place(row.entry.span), _prose(row.entry.reason)]
-        for row in answer.rows
-        if row.entry.verdict == "unresolved"
-    ]
-    for probe, check in answer.checks:
-        source = f"Probe of {_code(probe.url)}" if name_probes else "Probe"
-        rows.append([check.status, source, _code(wording.check_name(check)), _prose(check.summary)])
-    if rows:
-        yield _table(("Result", "From", "Where", "What"), rows)
-
-
-def _exhibit_row(exhibit: Exhibit) -> list[str]:
-    finding = exhibit.item.finding
-    what = f"{_prose(finding.message)} {_code(exhibit.comment)}".strip()
-    return [exhibit.hidden or "fail", f"F{exhibit.number} {finding.code}", _place(finding.span), what]
-
-
-def _outside(exhibits: Sequence[Exhibit]) -> Iterator[str]:
-    if exhibits:
-        yield "### Findings outside the six points"
-        yield _table(("Result", "From", "Where", "What"), map(_exhibit_row, exhibits))
+    yield _table(tables.evidence(answer, name_probes))
 
 
 def _finding(exhibit: Exhibit) -> Iterator[str]:
@@ -120,27 +127,8 @@ def _finding(exhibit: Exhibit) -> Iterator[str]:
             f"{row.number:>4}  {row.text}" for row in excerpt.rows(span, exhibit.item.excerpts[span])
         )
         fence = _longer_run(lines, 3)
-        yield f"At {_place(span)}, {_prose(label)}:\n\n{fence}\n{lines}\n{fence}"
+        yield f"At {_cell(tables.place(span))}, {_prose(label)}:\n\n{fence}\n{lines}\n{fence}"
     yield f"**To mend it:** {_prose(finding.advice)}"
-
-
-def _inventory(inventory: Inventory) -> Iterator[str]:
-    yield "## Inventory"
-    yield inventory_formats.summary(inventory)
-    rows = [
-        [
-            row.entry.verdict,
-            _place(row.entry.span),
-            row.entry.category,
-            _text(row.entry.store),
-            _code(short_key(row.entry.key)),
-            ", ".join(row.entry.scopes) or "none",
-            _prose(inventory_formats.explanation(row)),
-        ]
-        for row in inventory.rows
-    ]
-    if rows:
-        yield _table(("Verdict", "Where", "Kind", "Store", "Effective key", "Scopes", "Why"), rows)
 
 
 def _probe(probe: Probe) -> Iterator[str]:
@@ -161,11 +149,6 @@ def _probe(probe: Probe) -> Iterator[str]:
             for arm in each.arms
         ]
         yield wording.HOW_TO_READ_TIMES
-        yield _table(("Check", "Request", "Trials", "Median, ms", "Range, ms", "Median"), rows)
-    checks = [
-        [check.status, _code(wording.check_name(check)), _prose(check.summary), _prose(check.remedy or "")]
-        for check in probe.checks
-    ]
-    if checks:
-        yield _table(("Result", "Check", "What", "To mend it"), checks)
+        yield _grid(("Check", "Request", "Trials", "Median, ms", "Range, ms", "Median"), rows)
+    yield _table(tables.checks(probe))
     yield from map(_prose, (*probe.errors, *probe.notes))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from ..lock import projects
 from ..workspace import LEAK
 
 MARKUP = "</pre></svg><img src=x onerror=f()> ![a](//b) [c](d) | `` ` <b>\\| ``` https://e.example &amp;"
@@ -107,3 +108,52 @@ def test_reading_a_probe_needs_no_extra(workspace, probe_file):
     script = "import sys; sys.modules.update(httpx=None, scipy=None); import cachelint.cli as c; c.main()"
     command = [sys.executable, "-c", script, "review", "--probe", probe_file()]
     assert "<circle" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("output_format", ["html", "markdown"])
+def test_it_opens_with_the_counts_and_says_who_accepted_what(workspace, output_format):
+    sound = projects.module('f"a:{tenant_id}:{item}"', parameters="tenant_id, item")
+    projects.lock(workspace, {"a.py": sound, "leak.py": LEAK})
+    workspace.write({"b.py": projects.unresolved()})
+    projects.accept_reported(workspace, f"it joins them {MARKUP}")
+    shown = workspace.run("review", "--format", output_format).stdout
+    page = Page(shown if output_format == "html" else MarkdownIt().enable("table").render(shown))
+    opening = page.text.partition("Evidence")[0]
+    assert all(each in opening for each in ("1 reviewed", "1 open", "1 failing", "Security", MARKUP, "b.py:"))
+    assert not page.all("img")
+
+
+def test_it_names_the_commit_the_configuration_and_the_lock(workspace, review):
+    def git(*arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        return subprocess.check_output(["git", *identity, *arguments], text=True).strip()
+
+    projects.lock(workspace, {"a.py": projects.module(), "cachelint.toml": 'tenancy = "multi"'})
+    assert "not in a git repository" in review().stdout
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-m", "Start")
+    workspace.write({"review.md": "An earlier review is no change to the source."})
+    shown = review().stdout
+    assert f"`{git('rev-parse', 'HEAD')}`\n" in shown
+    assert "`cachelint.toml`" in shown
+    assert "`cachelint.lock`, up to date" in shown
+
+    workspace.write({"a.py": projects.module('f"price:{item}"')})
+    changed = review()
+    assert "uncommitted changes to 1 file" in changed.stdout
+    assert "out of date" in changed.stdout
+    assert (changed.answers[1], "CL601" in changed.why[1]) == ("fail", True)
+
+
+def test_long_lists_are_grouped_before_the_appendix(workspace, review):
+    for number in range(30):
+        leak = projects.module(f'f"leak{number}:{{item}}"', parameters="tenant_id, item")
+        unread = projects.unresolved(f'"unread{number}:" + make_key(shelf, item)')
+        workspace.write(
+            {f"part{number % 10}/leak{number}.py": leak, f"part{number % 10}/open{number}.py": unread}
+        )
+    front, appendix = review().stdout.split("# Appendix")
+    assert "30 findings" in front
+    assert len(front.splitlines()) < 80
+    assert all(f"/{name}{number}.py:" in appendix for name in ("leak", "open") for number in range(30))
