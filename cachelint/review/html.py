@@ -23,7 +23,7 @@ _HEAD = """\
 """
 _TONES = {
     **dict.fromkeys(("pass", "isolated"), "good"),
-    **dict.fromkeys(("fail", "leak", "error", "baselined", "turned off", "opt-in"), "bad"),
+    **dict.fromkeys(("fail", "leak", "error", "baselined", "turned off"), "bad"),
     **dict.fromkeys(("not applicable", "no-cache", "skipped"), "neutral"),
 }
 

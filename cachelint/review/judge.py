@@ -76,8 +76,13 @@ def _bears_on(exhibit: Exhibit, point: Point, rows: Sequence[Row]) -> bool:
     return finding.code.startswith(point.rules)
 
 
+def _is_a_guess(exhibit: Exhibit) -> bool:
+    """Of low confidence, under a rule that nobody asked for."""
+    return exhibit.hidden == "opt-in" and exhibit.item.finding.confidence == "low"
+
+
 def _source_faults(exhibits: Sequence[Exhibit]) -> Iterator[str]:
-    failing = [each for each in exhibits if each.hidden != "suppressed"]
+    failing = [each for each in exhibits if each.hidden != "suppressed" and not _is_a_guess(each)]
     if failing:
         codes = ", ".join(sorted({each.item.finding.code for each in failing}))
         yield f"{count(len(failing), 'finding')} in the source ({codes})."
@@ -92,6 +97,8 @@ def _source_doubts(
         return
     if suppressed := sum(each.hidden == "suppressed" for each in exhibits):
         yield f"A comment suppresses {count(suppressed, 'finding')}; judge the reason given."
+    if guesses := sum(map(_is_a_guess, exhibits)):
+        yield f"An opt-in rule has {count(guesses, 'finding')} of low confidence, for the reader to judge."
     if unresolved := sum(row.entry.verdict == "unresolved" for row in rows):
         yield f"{count(unresolved, 'entry', 'entries')} of the inventory could not be resolved."
     codes = {each.item.finding.code for each in exhibits}

@@ -173,3 +173,20 @@ def test_an_engine_that_is_only_launched_needs_a_probe(workspace, review):
     assert review().answers[5] == "not checked"
     workspace.write({"compose.yaml": "services: {}\n"})
     assert review().answers[5] == "not applicable"
+
+
+def test_a_dictionary_of_loggers_fails_nothing(workspace, review):
+    loggers = """\
+import logging
+
+_loggers = {}
+
+
+def logger_for(name):
+    if name not in _loggers:
+        _loggers[name] = logging.getLogger(name)
+    return _loggers[name]
+"""
+    workspace.write({"app.py": SOUND, "logs.py": loggers})
+    result = review()
+    assert (having(result, "fail"), result.answers[1], result.exit_code) == ([], "pass", 0)
