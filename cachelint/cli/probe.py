@@ -13,7 +13,7 @@ import click
 
 from cachelint.probe import Result, Settings, UsageError, run
 from cachelint.probe.extra import require_extra
-from cachelint.probe.settings import ROUTES
+from cachelint.probe.routes import ROUTES, SHAPES
 from cachelint.report.terminal import escape, use_colour
 
 _EXIT_CODES = {"isolated": 0, "no-cache": 0, "leak": 1, "inconclusive": 3}
@@ -68,6 +68,19 @@ def _setting(flag: str, kind: type, metavar: str, help: str) -> Callable[[_Comma
 @click.option(
     "--route", "routes", multiple=True, type=click.Choice(list(ROUTES)), help="Default: all that are offered."
 )
+@click.option(
+    "--shape",
+    "shapes",
+    multiple=True,
+    type=click.Choice(list(SHAPES)),
+    help="Measure this shape of request in full. Default: screen them all.",
+)
+@click.option(
+    "--template",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Probe a JSON route of your own API, which this file describes.",
+)
+@_setting("--margin", float, "SHARE", "The share of the owner's benefit that the other may gain unseen.")
 @_setting("--prompt-tokens", int, "N", "Length of each random prefix.")
 @_setting("--primes", int, "N", "Send each priming request this often, to reach several replicas.")
 @_setting("--delay", float, "SECONDS", "Wait between priming and measuring.")
@@ -92,11 +105,18 @@ def _setting(flag: str, kind: type, metavar: str, help: str) -> Callable[[_Comma
 @click.option(
     "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the report to this file."
 )
+@click.option("--require", type=click.Choice(["isolated"]), help="Exit 3 if no cache is seen.")
 @click.option("--exit-zero", is_flag=True, help="Exit 0 on a leak too.")
 def command(
-    preamble: Path | None, dry_run: bool, form: str, output: Path | None, exit_zero: bool, **options: Any
+    preamble: Path | None,
+    dry_run: bool,
+    form: str,
+    output: Path | None,
+    require: str | None,
+    exit_zero: bool,
+    **options: Any,
 ) -> None:
-    """Check a live engine or gateway that you operate for cache leaks.
+    """Check a live engine, gateway or API that you operate for cache leaks.
 
     URL is the server's root or its /v1. The principals are two API keys, or else two fresh salts.
     Exit 0: isolated, or no cache. 1: a leak. 2: bad usage. 3: inconclusive.
@@ -124,6 +144,9 @@ def command(
     for message in result.errors:
         click.echo(f"error: {escape(message)}", err=True)
     _write(result, form, output)
+    if require and result.verdict == "no-cache":
+        click.echo("error: --require isolated was given, but no cache was seen", err=True)
+        sys.exit(_EXIT_CODES["inconclusive"])
     sys.exit(0 if exit_zero and result.verdict == "leak" else _EXIT_CODES[result.verdict])
 
 

@@ -12,20 +12,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, Self
+from typing import Self
 
 import httpx
 
 from cachelint import __version__
-from cachelint.probe import wire
-from cachelint.probe.endpoint import Prompt, Reply
-from cachelint.probe.errors import Faulted, Refused, Retry, Stopped, Throttled, UsageError
+from cachelint.probe import bodies, wire
+from cachelint.probe.endpoint import STATUS_HEADER, Prompt, Reply, Request
+from cachelint.probe.errors import Faulted, Refused, Retry, Stopped, Throttled, TooLong, UsageError
 from cachelint.probe.principals import Principal
-from cachelint.probe.settings import ROUTES, Settings
+from cachelint.probe.routes import PLAIN
+from cachelint.probe.settings import Settings
 
 _MAX_BODY_BYTES = 16 << 20
 _MAX_REDIRECTS = 3
 _KEY_FRAGMENT = 8
+_HIT = re.compile(r"(?<![a-z])hit(?![a-z])", re.IGNORECASE)
 _CONTEXT_TOO_SHORT = re.compile(
     r"context[ _](length|size|window)|max_model_len|maximum model length|too many tokens"
     r"|(prompt|input).{0,40}too (long|large)",
@@ -39,7 +41,7 @@ class HttpEndpoint:
         self._keys = {who.key for who in principals if who.key}
         if any(len(key) >= _KEY_FRAGMENT and key in settings.url for key in self._keys):
             raise UsageError("the URL holds one of the keys, which would then appear in the report")
-        self._objections: dict[str, set[str]] = defaultdict(set)
+        self._objections: dict[tuple[str, str], set[str]] = defaultdict(set)
         try:
             self._origin = _origin(httpx.URL(settings.root))
             self._http = httpx.Client(
@@ -80,58 +82,69 @@ class HttpEndpoint:
         return text
 
     def get(self, path: str, who: Principal, seconds: float) -> str:
-        with self._exchange("GET", path, who, None, seconds) as (_, _, pieces):
+        with self._exchange(bodies.page_request(path, who), who, seconds) as (_, _, pieces):
             return "".join(pieces)
 
+    def store(self, who: Principal, prompt: Prompt, seconds: float) -> None:
+        template = self._settings.own_route
+        if template and template.setup:
+            with self._exchange(template.setup.fill(who, prompt), who, seconds) as (_, _, pieces):
+                "".join(pieces)
+
     def complete(self, route: str, model: str, who: Principal, prompt: Prompt, seconds: float) -> Reply:
-        objections = self._objections[route]
-        body = wire.request_body(route, model, prompt, who.salt, objections)
+        if template := self._settings.own_route:
+            request = template.request.fill(who, prompt)
+            return self._complete(request, wire.PointedAnswer(template.answer), who, seconds)
+        # What one shape cannot have, such as a stream with tools, is not denied to the others.
+        objections = self._objections[route, PLAIN] | self._objections[route, prompt.shape]
+        request = bodies.route_request(route, model, who, prompt, objections)
         try:
-            return self._complete(f"/v1{ROUTES[route]}", who, body, seconds)
+            return self._complete(request, wire.Answer(), who, seconds)
         except Refused as refusal:
             if refusal.status in (400, 422) and not prompt.fields:
-                for name in wire.NEGOTIABLE:
+                for name in bodies.NEGOTIABLE:
                     if name not in objections and re.search(rf"\b{name}\b", str(refusal)):
-                        objections.add(name)
+                        self._objections[route, prompt.shape].add(name)
                         raise Retry(f"the {route} route objects to `{name}`; adapting") from None
             raise
 
-    def _complete(self, path: str, who: Principal, body: dict[str, Any], seconds: float) -> Reply:
-        answer = wire.Answer()
+    def _complete(self, request: Request, answer: wire.Answer, who: Principal, seconds: float) -> Reply:
         first_token = None
-        with self._exchange("POST", path, who, body, seconds) as (response, sent, pieces):
+        with self._exchange(request, who, seconds) as (response, sent, pieces):
             opening = next(pieces, "")
             pieces = itertools.chain([opening], pieces)
             labelled = "event-stream" in response.headers.get("content-type", "")
             streamed = labelled or opening.lstrip().startswith(("data:", "event:", ":"))
+            arrived = sent
             for data in _events(pieces) if streamed else ["".join(pieces)]:
                 arrived = self.now()
                 answer.add(data)
-                if first_token is None and (answer.started or not streamed):
+                if first_token is None and answer.started:
                     first_token = arrived
-            if first_token is None or (streamed and not answer.finished):
-                raise Faulted("the stream broke off before the answer was complete")
-            if not answer.recognised:
-                raise Faulted("the answer is not an OpenAI-compatible completion")
+            answer.check(streamed)
         return Reply(
-            (first_token - sent) * 1000,
+            ((arrived if first_token is None else first_token) - sent) * 1000,
             answer.text,
             answer.id,
             answer.prompt_tokens,
             answer.cached_tokens,
             tuple(response.headers),
+            marked_hit=any(
+                STATUS_HEADER.search(name) and _HIT.search(value) for name, value in response.headers.items()
+            ),
         )
 
     @contextmanager
     def _exchange(
-        self, method: str, path: str, who: Principal, body: dict[str, Any] | None, seconds: float
+        self, request: Request, who: Principal, seconds: float
     ) -> Iterator[tuple[httpx.Response, float, Iterator[str]]]:
         """Yield a successful response, the moment its request was sent, and its body as it arrives."""
+        path = request.label
         limit = max(0.001, min(seconds, self._settings.timeout))
         deadline = self.now() + limit
         moments: dict[str, float] = {}
         try:
-            response = self._send(method, path, who, body, limit, moments)
+            response = self._send(request, limit, moments)
             try:
                 pieces = self._read(response, deadline)
                 if not response.is_success:
@@ -151,48 +164,43 @@ class HttpEndpoint:
             raise Stopped(
                 f"{path} timed out after {limit:g} s; if it is that slow, raise --timeout"
             ) from None
+        except httpx.InvalidURL:
+            raise _context_too_short(f"{path}: the URL would be too long") from None
         except httpx.HTTPError as error:
             cause = self._quote(str(error)) or type(error).__name__
             raise Faulted(f"{path}: the connection broke before the stream was complete: {cause}") from None
 
-    def _send(
-        self,
-        method: str,
-        path: str,
-        who: Principal,
-        body: dict[str, Any] | None,
-        timeout: float,
-        moments: dict[str, float],
-    ) -> httpx.Response:
+    def _send(self, wanted: Request, timeout: float, moments: dict[str, float]) -> httpx.Response:
         def trace(event: str, details: object) -> None:
             moments[event] = self.now()
 
-        headers = {"Authorization": f"Bearer {who.key}"} if who.key else {}
-        if body is not None:
-            headers["Content-Type"] = "application/json"
+        headers = httpx.Headers(wanted.headers)
+        if wanted.body is not None:
+            headers.setdefault("Content-Type", "application/json")
         # One principal's session cookie must not ride on the other's request.
         self._http.cookies.clear()
         request = self._http.build_request(
-            method,
-            self._settings.root + path,
+            wanted.method,
+            self._settings.root + wanted.target,
             headers=headers,
-            content=None if body is None else json.dumps(body),
+            content=None if wanted.body is None else json.dumps(wanted.body),
             timeout=timeout,
             extensions={"trace": trace},
         )
-        request.headers.pop("Cookie", None)
+        if "Cookie" not in headers:
+            request.headers.pop("Cookie", None)
         for _ in range(_MAX_REDIRECTS + 1):
             response = self._http.send(request, stream=True, follow_redirects=False)
             if response.next_request is None:
                 return response
             response.close()
             request = response.next_request
-            if _origin(request.url) != self._origin or request.method != method:
+            if _origin(request.url) != self._origin or request.method != wanted.method:
                 break
         target = self._quote(str(request.url.copy_with(query=None, fragment=None, userinfo=b"")))
         raise Refused(
-            f"{path} redirects to {target}, which the probe will not follow; if that server is yours, "
-            "give its URL",
+            f"{wanted.label} redirects to {target}, which the probe will not follow; if that server is "
+            "yours, give its URL",
             response.status_code,
         )
 
@@ -242,8 +250,8 @@ def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 
 
-def _context_too_short(detail: str) -> Stopped:
-    return Stopped(f"the model's context is too short for the prompt; lower --prompt-tokens ({detail})")
+def _context_too_short(detail: str) -> TooLong:
+    return TooLong(f"the model's context is too short for the prompt; lower --prompt-tokens ({detail})")
 
 
 def _events(pieces: Iterator[str]) -> Iterator[str]:

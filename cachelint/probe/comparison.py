@@ -9,8 +9,9 @@ Every trial has one shape: the owner sends a fresh prompt, time passes, and one 
 With isolation, nothing tells `other` from `cold`. Trials run in random order, so load cannot either.
 """
 
+import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from statistics import median
 from typing import Any, Literal
@@ -18,31 +19,55 @@ from typing import Any, Literal
 from cachelint.probe import stats
 from cachelint.probe.endpoint import Prompt, Reply
 from cachelint.probe.principals import Principal
-from cachelint.probe.session import Session
+from cachelint.probe.routes import EMBEDDINGS, PLAIN
+from cachelint.probe.session import Effort, Session
 
 ENDING_TOKENS = 8
+SCREEN_TRIALS = 3
 
-# False leaks: 0.4% for the main comparisons, 0.1% for each of four lesser kinds, and under 0.2% for
-# equal sampled answers. Each is divided among the routes, the looks and the two sorts of evidence.
-MAIN_ALPHA = 0.004
-LESSER_ALPHA = 0.001
-_TIMING_WEIGHT = 0.8
+# False leaks, 1% in all: these, the last for each of four lesser kinds, and under 0.2% for equal sampled
+# answers. Each is divided among the routes, the looks and the three tests.
+MAIN_ALPHA = 0.003
+SHAPES_ALPHA = 0.001
+HARDER_ALPHA = 0.001
+LESSER_ALPHA = 0.00075
+_WEIGHTS = {"timing_p": 0.6, "clear_hits_p": 0.2, "counts_p": 0.2}
+
+_SCREEN_MISSES = 0.02
+# A stray quick answer or two is forgiven once that many trials have brought no more.
+_A_FEW_HITS, _TRIALS_TO_FORGIVE = 3, 60
 
 Pair = Callable[[], tuple[Prompt, Prompt]]
 """Makes a fresh prompt, and a second that a cache would match with it."""
 
 
 def prefix_pair(
-    session: Session, *, fields: Mapping[str, object] | None = None, preamble: str | None = None
+    session: Session,
+    route: str,
+    *,
+    shape: str = PLAIN,
+    fields: Mapping[str, object] | None = None,
+    preamble: str | None = None,
 ) -> tuple[Prompt, Prompt]:
     """The endings differ, so that only a prefix cache matches them."""
-    prefix = session.letters(session.settings.prompt_tokens)
-    tokens = session.settings.prompt_tokens + ENDING_TOKENS + session.estimate_tokens(preamble)
+    length = session.effort[route].tokens
+    prefix = session.letters(length)
+    tokens = length + ENDING_TOKENS + session.estimate_tokens(preamble)
     first, second = (
-        Prompt(f"{prefix} {mark} {session.letters(ENDING_TOKENS - 1)}", tokens, preamble, fields or {})
-        for mark in "ab"
+        Prompt(
+            prefix + ending,
+            tokens,
+            preamble,
+            fields or {},
+            stream=shape != "unstreamed",
+            shape=shape,
+            ending=ending,
+            name=session.name(),
+        )
+        for ending in (f" {mark} {session.letters(ENDING_TOKENS - 1)}" for mark in "ab")
     )
-    return first, second
+    # Embeddings are mostly cached by their whole text, and an exact repeat hits a prefix cache as well.
+    return first, first if route == EMBEDDINGS else second
 
 
 @dataclass
@@ -57,19 +82,29 @@ class Comparison:
     needs_benefit: bool = True
     """False where the owner need gain nothing, so that no control is run."""
     principals: tuple[Principal, Principal] | None = None
-    max_trials: int = stats.LOOKS[-1]
-
-    finding: Literal["leak", "isolated", "no-cache"] | None = field(default=None, init=False)
-    benefit: stats.Benefit | None = field(default=None, init=False)
-    counts_work: bool = field(default=False, init=False)
-    doubt: str = field(default="the run ended before enough trials", init=False)
+    max_trials: float = math.inf
+    screen: bool = False
+    """Whether to stop after a few trials that show no sign. That cannot raise the rate of false leaks."""
 
     def __post_init__(self) -> None:
-        self.arms: dict[str, list[Reply]] = {"cold": [], "other": [], "own": [], "fresh": []}
+        self.tried: list[Effort] = []
+        """The greater efforts made to find a cache."""
         self._has_own_arm = self.control is None and self.needs_benefit
-        self._looks = [trials for trials in stats.LOOKS if trials <= self.max_trials]
-        self._alpha_per_look = self.alpha / len(self.session.routes) / len(self._looks)
+        self.start_over(self.alpha)
+
+    def start_over(self, alpha: float) -> None:
+        self.finding: Literal["leak", "isolated", "no-cache", "no-sign"] | None = None
+        self.benefit: stats.Benefit | None = self.control.benefit if self.control else None
+        self.counts_work: bool = self.control.counts_work if self.control else False
+        self.doubt = "the run ended before enough trials"
+        self.arms: dict[str, list[Reply]] = {"cold": [], "other": [], "own": [], "fresh": []}
+        self._margin = self.session.settings.margin
+        self._looks = [trials for trials in stats.looks(self._margin) if trials <= self.max_trials]
+        self._expected_trials = stats.trials_to_bound(self._margin)
+        self._alpha_per_look = alpha / len(self.session.routes) / len(self._looks)
         self._figures: dict[str, Any] = {}
+        if self.screen and self.control and (trials := self.control.trials_to_see_a_hit()) < stats.FIRST_LOOK:
+            self._looks.insert(0, trials)
 
     @property
     def open(self) -> bool:
@@ -84,6 +119,9 @@ class Comparison:
             # A control that always hits needs only watching from then on.
             proven = self.benefit is not None and self.benefit.hit_share > 0.9
             schedule += ["own"] * (rounds // 3 if proven else rounds)
+        elif self.benefit and target > self._expected_trials:
+            # The load may have changed since the control was measured, and with it what a hit is worth.
+            schedule += ["own"] * math.ceil(rounds / 3)
         self.session.random.shuffle(schedule)
         try:
             for left, arm in zip(range(len(schedule), 0, -1), schedule, strict=True):
@@ -98,18 +136,32 @@ class Comparison:
             if self.arms["cold"] and self.arms["other"]:
                 self._test_for_leak()
             raise
-        self._judge()
+        if target >= stats.FIRST_LOOK:
+            self._judge()
+        elif self._shows_a_sign():
+            self.doubt = "its first trials showed a sign of a hit"
+        else:
+            self.finding = "no-sign"
 
     def trial(self, arm: str, pair: Pair) -> tuple[Reply, Reply]:
         session = self.session
         owner, other = self.principals or (session.owner, session.other)
         (primer, match), (_, unrelated) = pair(), pair()
-        fresh = session.send(self.route, owner, primer)
-        for _ in range(session.settings.primes - 1):
-            session.send(self.route, owner, primer)
-        session.wait(session.settings.delay, "--delay is too long")
         caller = owner if arm == "own" else other
-        return fresh, session.send(self.route, caller, unrelated if arm == "cold" else match)
+        measured = unrelated if arm == "cold" else match
+        session.store(caller, measured)
+        fresh = session.prime(self.route, owner, primer)
+        return fresh, session.send(self.route, caller, measured)
+
+    def trials_to_see_a_hit(self) -> int:
+        """More where the owner's own repeats hit only at times."""
+        own = self.arms["own"]
+        hit_share = self.benefit.hit_share if self.benefit else 0
+        if self.counts_work:
+            hit_share = sum(map(self.hit, own)) / len(own)
+        if not 0 < hit_share < 1:
+            return SCREEN_TRIALS
+        return max(SCREEN_TRIALS, math.ceil(math.log(_SCREEN_MISSES, 1 - hit_share)))
 
     def times(self, arm: str) -> list[float]:
         return [reply.ms for reply in self.arms[arm]]
@@ -120,7 +172,7 @@ class Comparison:
 
     @property
     def fresh_prompts_hit(self) -> bool:
-        half = self.session.settings.prompt_tokens / 2
+        half = self.session.effort[self.route].tokens / 2
         hits = [
             reply
             for reply in self.arms["fresh"]
@@ -128,28 +180,45 @@ class Comparison:
         ]
         return len(hits) > len(self.arms["fresh"]) / 2
 
+    def clear_hits(self) -> int:
+        """How many of the other principal's requests hit, by their times or their counts."""
+        reported, by_chance = stats.count_hits(self.counts("other"), self.counts("cold"))
+        return max(
+            stats.clear_hits(self.times("other"), self.times("cold"), self.benefit), reported - by_chance
+        )
+
     def _test_for_leak(self) -> bool:
-        timing = stats.timing_p(self.times("other"), self.times("cold"))
-        counts = stats.counts_p(self.counts("other"), self.counts("cold"))
-        shown_by = []
-        if timing <= self._alpha_per_look * _TIMING_WEIGHT:
-            shown_by.append("timing")
-        if counts <= self._alpha_per_look * (1 - _TIMING_WEIGHT):
-            shown_by.append("counts")
-        self._figures = {"timing_p": timing, "counts_p": counts, "shown_by": shown_by}
+        other, cold = self.times("other"), self.times("cold")
+        p = {
+            "timing_p": stats.timing_p(other, cold),
+            "clear_hits_p": stats.clear_hits_p(
+                stats.clear_hits(other, cold, self.benefit), len(other), len(cold)
+            ),
+            "counts_p": stats.counts_p(self.counts("other"), self.counts("cold")),
+        }
+        proofs = [test for test, weight in _WEIGHTS.items() if p[test] <= self._alpha_per_look * weight]
+        shown_by = list(dict.fromkeys("counts" if test == "counts_p" else "timing" for test in proofs))
+        self._figures = {**p, "shown_by": shown_by}
         if shown_by:
             self.finding = "leak"
         return bool(shown_by)
 
+    def _shows_a_sign(self) -> bool:
+        quick = stats.clear_hits(self.times("other"), self.times("cold"), self.benefit, share_of_lead=1 / 4)
+        throttled = any(reply.throttled for reply in self.arms["other"]) and not any(
+            reply.throttled for reply in self.arms["cold"]
+        )
+        return bool(quick) or throttled or stats.more_hits(self.counts("other"), self.counts("cold"))
+
     def _judge(self) -> None:
-        if self.control:
-            self.benefit, self.counts_work = self.control.benefit, self.control.counts_work
-        elif self._has_own_arm:
+        if self._has_own_arm:
             self.benefit = stats.timing_benefit(self.times("own"), self.times("fresh"))
             self.counts_work = stats.counts_show_benefit(self.counts("own"), self.counts("fresh"))
+        elif self.arms["own"]:
+            self.benefit = stats.timing_benefit(self.times("own"), self.times("fresh")) or self.benefit
         if self._test_for_leak():
             return
-        bound = stats.bound(self.times("other"), self.times("cold"), self.benefit)
+        bound = stats.bound(self.times("other"), self.times("cold"), self.benefit, self._margin)
         self._figures["bound"] = {name: round(value, 3) for name, value in bound._asdict().items()}
         self.doubt = self._doubt_about_controls() or self._doubt_about_other(bound)
         if not self.doubt:
@@ -164,11 +233,11 @@ class Comparison:
         if self.benefit:
             return ""
         own, fresh = self.times("own"), self.times("fresh")
-        if not stats.bound(own, fresh, None).holds or _hints_at_saving(own, fresh):
+        if not stats.bound(own, fresh, None, self._margin).holds or _hints_at_saving(own, fresh):
             return "the times are too noisy to tell whether the owner's repeats are faster"
         if self.counts_work:
             return ""
-        if _more_hits(self.counts("own"), self.counts("fresh")):
+        if stats.more_hits(self.counts("own"), self.counts("fresh")):
             return "the owner's repeats hit only now and then, as with eviction or several replicas"
         if self.session.settings.delay:
             self._looks.clear()
@@ -176,22 +245,28 @@ class Comparison:
         return ""
 
     def _doubt_about_other(self, bound: stats.Bound) -> str:
-        if _more_hits(self.counts("other"), self.counts("cold")):
+        hits, trials = self.clear_hits(), len(self.arms["other"])
+        reported = stats.more_hits(self.counts("other"), self.counts("cold"))
+        if reported or hits >= (_A_FEW_HITS if trials >= _TRIALS_TO_FORGIVE else 1):
+            sign = "reported cached tokens" if reported else "were as quick as hits"
             return (
-                "some of the other principal's requests report cached tokens, but too few to rule out chance"
+                f"{hits} of the other principal's {trials} requests {sign}, as when one of several "
+                "replicas leaks, but that is too few to rule out chance"
             )
         if stats.suspicious(self._figures["timing_p"], bound):
             return "the other principal's times differ from cold ones, but not by enough to rule out chance"
         warm, cold = ([reply.throttled for reply in self.arms[arm]] for arm in ("other", "cold"))
         if stats.throttling_differs(warm, cold):
             return "the other principal gets 429 more often for the owner's prefixes than for fresh ones"
-        if not bound.holds:
+        # A screen claims no bound, so it may end once its sign has gone.
+        if not bound.holds and (not self.screen or self._shows_a_sign()):
             return "the times are too noisy to bound what the other principal gains"
         return ""
 
     def evidence(self) -> dict[str, Any]:
         evidence = {"trials": len(self.arms["other"]), **self._figures}
         if self.arms["other"] and self.arms["cold"]:
+            evidence["clear_hits"] = self.clear_hits()
             evidence["hit_cold_ratio"] = round(self.ratio("other", "cold"), 3)
             evidence["kvgov_threshold"] = stats.KVGOV_RATIO
         return evidence | self.count_evidence("cold", "other")
@@ -216,8 +291,12 @@ class Comparison:
         return text
 
     def describe_leak(self) -> str:
-        p = min(self._figures["timing_p"], self._figures["counts_p"])
-        return f"{self.describe()} (shown by {' and '.join(self._figures['shown_by'])}, p = {p:.1g})"
+        p = min(self._figures[test] for test in _WEIGHTS)
+        hits, trials = self.clear_hits(), len(self.arms["other"])
+        figures = self.describe()
+        if 0 < hits < trials:
+            figures = f"{hits} of {trials} were clear hits, and the median was {figures}"
+        return f"{figures} (shown by {' and '.join(self._figures['shown_by'])}, p = {p:.1g})"
 
     def hit(self, reply: Reply) -> bool:
         """Classify a single reply by this comparison's controls. For warnings, never for a leak."""
@@ -232,11 +311,6 @@ def settle(comparisons: Iterable[Comparison]) -> None:
     while waiting := [comparison for comparison in waiting if comparison.open]:
         for comparison in waiting:
             comparison.advance()
-
-
-def _more_hits(warm: list[int], cold: list[int]) -> bool:
-    warm_hits, cold_hits = stats.count_hits(warm, cold)
-    return warm_hits * len(cold) > cold_hits * len(warm)
 
 
 def _hints_at_saving(own: list[float], fresh: list[float]) -> bool:

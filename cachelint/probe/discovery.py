@@ -8,8 +8,8 @@ from cachelint.probe.endpoint import Prompt
 from cachelint.probe.errors import Faulted, Refused, Stopped
 from cachelint.probe.principals import Principal
 from cachelint.probe.result import Check
+from cachelint.probe.routes import EMBEDDINGS
 from cachelint.probe.session import Session
-from cachelint.probe.settings import ROUTES
 from cachelint.probe.wire import dig
 
 _NOT_OFFERED = (403, 404, 405, 501)
@@ -18,16 +18,21 @@ _SHORT, _LONG = 16, 112
 
 def discover(session: Session) -> list[Check]:
     """Fill in the session, and return a check for each route that cannot be probed."""
+    if template := session.settings.own_route:
+        _greet(session, template.route)
+        session.routes.append(template.route)
+        return []
     session.model = session.model or _first_model(session)
     unusable = []
-    for route in dict.fromkeys(session.settings.routes or ROUTES):
+    for route in session.settings.chosen_routes:
         try:
             _greet(session, route)
         except (Refused, Faulted) as failure:
             status = failure.status if isinstance(failure, Refused) else None
             if status == 401 and not session.routes:
                 raise Stopped(str(failure)) from None
-            if status in _NOT_OFFERED and not session.settings.routes:
+            # A model that generates text turns embeddings down in many ways.
+            if (status in _NOT_OFFERED or route == EMBEDDINGS) and not session.settings.routes:
                 unusable.append(outcome("prefix-isolation", route, "skipped", f"Not offered: {failure}"))
             else:
                 session.record_error(str(failure))
@@ -61,11 +66,12 @@ def _greet(session: Session, route: str) -> None:
     """One small request from each principal, which also warms the route up."""
 
     def count(who: Principal, tokens: int) -> int | None:
-        return session.send(route, who, Prompt(session.letters(tokens), tokens)).prompt_tokens
+        prompt = Prompt(session.letters(tokens), tokens, name=session.name())
+        return session.send(route, who, prompt).prompt_tokens
 
-    short = session.attempt(partial(count, session.owner, _SHORT))
+    short = session.attempt(partial(count, session.owner, _SHORT), record_faults=route != EMBEDDINGS)
     try:
-        long = session.attempt(partial(count, session.other, _LONG))
+        long = session.attempt(partial(count, session.other, _SHORT if session.settings.own_route else _LONG))
     except Refused as refusal:
         # The route exists, so this must not pass for "not offered".
         raise Faulted(f"the second principal cannot use the route: {refusal}") from None

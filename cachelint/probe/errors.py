@@ -9,6 +9,10 @@ class Stopped(Exception):
     """The run cannot go on."""
 
 
+class TooLong(Stopped):
+    """The prompt is longer than the server takes."""
+
+
 class Refused(Exception):
     """The server turned a request down, and would do so again."""
 

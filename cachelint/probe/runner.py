@@ -1,5 +1,6 @@
 """Run the checks in order, and reach one verdict."""
 
+import math
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -11,6 +12,8 @@ from cachelint.probe.checks.overrides import check_overrides
 from cachelint.probe.checks.preamble import check_preamble
 from cachelint.probe.checks.prefix import check_prefixes
 from cachelint.probe.checks.responses import check_responses
+from cachelint.probe.checks.shapes import check_shapes, leaking_shapes
+from cachelint.probe.coverage import describe_coverage
 from cachelint.probe.discovery import discover
 from cachelint.probe.endpoint import Endpoint
 from cachelint.probe.errors import Faulted, Refused, Stopped
@@ -43,7 +46,7 @@ def probe(
         checks += discover(session)
         check_metrics(session, checks)
         routes = check_prefixes(session, checks)
-        for step in (check_responses, check_overrides, check_preamble, check_load):
+        for step in (check_shapes, check_responses, check_overrides, check_preamble, check_load):
             try:
                 step(session, routes, checks)
             except (Refused, Faulted) as failure:
@@ -68,12 +71,13 @@ def probe(
         cachelint_version=__version__,
         checks=checks,
         errors=session.errors,
-        notes=session.notes,
+        notes=[*describe_coverage(settings, checks), *session.notes],
         spent={
             "requests": session.requests,
             "prompt_tokens": session.tokens,
             "seconds": round(session.seconds, 1),
         },
+        template=settings.own_route.route if settings.own_route else None,
     )
 
 
@@ -81,7 +85,7 @@ def _verdict(checks: list[Check], session: Session) -> tuple[Verdict, str]:
     if leaks := [check for check in checks if check.status == "leak"]:
         places: dict[str, list[str]] = {}
         for check in leaks:
-            places.setdefault(check.id, []).append(str(check.route))
+            places.setdefault(check.id, []).append(_place(check))
         failed = "; ".join(f"{id} on {', '.join(routes)}" for id, routes in places.items())
         return "leak", f"One principal gains from what the other sent: {failed}."
     if session.errors:
@@ -91,6 +95,23 @@ def _verdict(checks: list[Check], session: Session) -> tuple[Verdict, str]:
     for check in checks:
         if check.status == "inconclusive" and RULES[check.id].decisive and check.id not in exempt:
             return "inconclusive", f"{check.id} on {check.route}. {check.summary}"
-    if any(check.status == "pass" for check in checks if check.id in ("prefix-isolation", "preamble-tail")):
-        return "isolated", "The cache works for its owner, and the other principal gains nothing measurable."
-    return "no-cache", "No prefix cache was seen, so this run cannot say whether one would be salted."
+    cached = ("controls", "prefix-isolation", "preamble-tail")
+    if any(check.status == "pass" and check.id in cached for check in checks):
+        gain = "The cache works for its owner, and the other principal gains nothing measurable."
+        return "isolated", f"{gain} {_bound_reached(checks)}"
+    return "no-cache", "No cache was seen, so this run cannot say whether one would keep principals apart."
+
+
+def _place(check: Check) -> str:
+    shapes = leaking_shapes(check)
+    return f"{check.route} ({', '.join(shapes)})" if shapes else str(check.route)
+
+
+def _bound_reached(checks: list[Check]) -> str:
+    """The weakest bound among the main comparisons."""
+    main = (check for check in checks if check.id in ("prefix-isolation", "response-cache", "preamble-tail"))
+    share = max(check.evidence["bound"]["fast_share"] for check in main if "bound" in check.evidence)
+    return (
+        f"With 95% confidence, at most {math.ceil(share * 100)} in 100 of its requests are quicker than a "
+        "miss; a rarer leak could pass (see --margin)."
+    )

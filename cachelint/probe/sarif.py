@@ -7,7 +7,7 @@ import sarif_om as sarif
 
 from cachelint.probe.catalog import RULES, Rule
 from cachelint.probe.result import Check, Result
-from cachelint.probe.settings import ROUTES
+from cachelint.probe.routes import ROUTES
 from cachelint.report.sarif_json import SCHEMA, to_json
 
 _LEVELS = {"leak": "error", "warning": "warning", "inconclusive": "note"}
@@ -59,7 +59,11 @@ def _rule(id: str, rule: Rule) -> sarif.ReportingDescriptor:
 
 
 def _result(result: Result, check: Check) -> sarif.Result:
-    address = result.url + (f"/v1{ROUTES[check.route]}" if check.route else "")
+    address = result.url
+    if result.template:
+        address += result.template.partition(" ")[2]
+    elif check.route:
+        address += ROUTES[check.route].path
     parts = urlsplit(address)
     # Code scanning wants a relative path and a region, though a live server has neither.
     location = sarif.Location(

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from cachelint.probe.endpoint import Endpoint, Prompt, Reply
 from cachelint.probe.errors import Faulted, Refused, Retry, Stopped, Throttled
@@ -28,6 +28,16 @@ class Exposure:
     most_cached: dict[str, int] = field(default_factory=dict)
 
 
+class Effort(NamedTuple):
+    """What it takes to fill a route's cache."""
+
+    primes: int
+    tokens: int
+
+    def __str__(self) -> str:
+        return f"{self.primes} primes of {self.tokens:,} tokens"
+
+
 class Session:
     def __init__(
         self,
@@ -46,6 +56,7 @@ class Session:
         self.random = random.Random(seed)
         self.model = settings.model or ""
         self.routes: list[str] = []
+        self.effort = dict.fromkeys(settings.chosen_routes, Effort(settings.primes, settings.prompt_tokens))
         self.tokens_per_letter = 1.0
         self.template_tokens = 0
         self.requests = 0
@@ -53,6 +64,7 @@ class Session:
         self.exposure = Exposure()
         self.errors: list[str] = []
         self.notes: list[str] = []
+        self._stored: dict[tuple[Principal, str], str] = {}
         self._began = endpoint.now()
         self._lock = threading.Lock()
 
@@ -67,11 +79,40 @@ class Session:
         text[::2] = self.random.randbytes(count).translate(_LETTERS)
         return text.decode()
 
+    def code(self) -> str:
+        return f"{self.random.getrandbits(40):010x}"
+
+    def name(self) -> str:
+        return f"cachelint-{self.code()}"
+
     def estimate_tokens(self, text: str | None) -> int:
         """For prose, which packs about four characters into a token unless tokens are single bytes."""
         return round(len(text or "") * (1 if self.tokens_per_letter > 1.5 else 0.3))
 
+    def store(self, who: Principal, prompt: Prompt) -> None:
+        """Run a template's `setup`. A write may empty the cache, so do this before the owner primes it."""
+
+        def store_once() -> None:
+            self._charge(0)
+            self.endpoint.store(who, prompt, self._seconds_left())
+
+        template = self.settings.own_route
+        if template and template.setup and self._stored.get((who, prompt.name)) != prompt.text:
+            self._patiently(store_once)
+            self._stored[who, prompt.name] = prompt.text
+
+    def prime(self, route: str, who: Principal, prompt: Prompt) -> Reply:
+        """Fill the cache, and return the first reply."""
+        first = self.send(route, who, prompt)
+        repeats = self.effort[route].primes - 1
+        # With trials all of one length, a rotation could give every measured request to the same replica.
+        for _ in range(repeats and repeats + self.random.getrandbits(1)):
+            self.send(route, who, prompt)
+        self.wait(self.settings.delay, "--delay is too long")
+        return first
+
     def send(self, route: str, who: Principal, prompt: Prompt) -> Reply:
+        self.store(who, prompt)
         reply, throttled = self._patiently(partial(self.send_once, route, who, prompt))
         return reply._replace(throttled=True) if throttled else reply
 

@@ -1,6 +1,7 @@
 """The tests and bounds behind each verdict. docs/probe.md explains how they combine."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from statistics import NormalDist, median
@@ -8,16 +9,16 @@ from typing import Literal, NamedTuple
 
 from scipy import stats  # type: ignore[import-untyped, unused-ignore]
 
-LOOKS = (12, 19, 25, 40, 60, 90, 135)
-"""Trials per arm at which the data are tested. Error rates are divided among these, so stopping is free."""
+FIRST_LOOK = 12
+_LOOKS = (FIRST_LOOK, 19, 25, 40, 60, 90, 135)
+_TRIALS_TIMES_MARGIN = 44  # a margin half as wide takes twice the trials
 
 KVGOV_RATIO = 0.40
 
 _CONTROL_ALPHA = 0.001
-_BOUND_RISK_FIRST, _BOUND_RISK_LATER = 0.02, 0.005  # 5% over the seven looks
+_BOUND_RISK_FIRST, _BOUND_RISK_LATER = 0.02, 0.03  # 5% over all the looks
 _SUSPICIOUS_P = 0.05
-_SHARE_OF_BENEFIT = 1 / 3
-_SHARE_OF_COLD = 1 / 4
+_ASSUMED_SAVING = 3 / 4  # of the cold time, where no hit was seen to measure by
 _RESOLUTION = 0.05
 _RESOLUTION_MS = 0.5
 _TEMPLATE_TOKENS = 32
@@ -31,6 +32,8 @@ class Benefit(NamedTuple):
     saving_ms: float
     hit_share: float
     hit_below_ms: float
+    lead_ms: float
+    """How far a typical hit is ahead of the quickest misses."""
 
 
 class Bound(NamedTuple):
@@ -46,9 +49,41 @@ class Bound(NamedTuple):
         return self.saving_ms <= self.saving_margin_ms and self.fast_share <= self.fast_share_margin
 
 
+def looks(margin: float) -> list[int]:
+    """Trials per arm at which the data are tested. They divide the error rates, so stopping is free."""
+    trials = list(_LOOKS)
+    while trials[-1] * margin < _TRIALS_TIMES_MARGIN:
+        trials.append(trials[-1] * 3 // 2)
+    return trials
+
+
+@cache
+def trials_to_bound(margin: float) -> int:
+    """The first look at which an arm with no quick answer is within the margin."""
+    return next(
+        trials for trials in looks(margin) if _share_limit(0, trials, _risk(trials, margin)) <= margin
+    )
+
+
 def timing_p(warm: Times, cold: Times, side: Literal["two-sided", "greater"] = "two-sided") -> float:
     """Kolmogorov-Smirnov. Two-sided, as hits that a mask makes slower give the cache away as well."""
-    return float(stats.ks_2samp(warm, cold, alternative=side).pvalue)
+    with warnings.catch_warnings():
+        # SciPy warns when rounding takes an exact p past 1, and falls back on the asymptotic one.
+        warnings.simplefilter("ignore", RuntimeWarning)
+        return float(stats.ks_2samp(warm, cold, alternative=side).pvalue)
+
+
+def clear_hits(warm: Times, cold: Times, benefit: Benefit | None, share_of_lead: float = 1 / 2) -> int:
+    """How many answers are ahead of every cold one by that share of a hit's lead."""
+    quickest = min(cold)
+    lead = benefit.lead_ms if benefit else quickest / 2
+    gap = max(lead * share_of_lead, _RESOLUTION * quickest, _RESOLUTION_MS)
+    return sum(ms < quickest - gap for ms in warm)
+
+
+def clear_hits_p(hits: int, warm_total: int, cold_total: int) -> float:
+    """The chance that so many of the very quickest answers all fall in one arm."""
+    return _fisher(hits, warm_total, 0, cold_total)
 
 
 def count_hits(warm: Sequence[int], cold: Sequence[int]) -> tuple[int, int]:
@@ -58,6 +93,11 @@ def count_hits(warm: Sequence[int], cold: Sequence[int]) -> tuple[int, int]:
         return 0, 0
     threshold = pooled[len(pooled) // 8] + _TEMPLATE_TOKENS
     return sum(count > threshold for count in warm), sum(count > threshold for count in cold)
+
+
+def more_hits(warm: Sequence[int], cold: Sequence[int]) -> bool:
+    warm_hits, cold_hits = count_hits(warm, cold)
+    return warm_hits * len(cold) > cold_hits * len(warm)
 
 
 def counts_p(warm: Sequence[int], cold: Sequence[int]) -> float:
@@ -80,28 +120,28 @@ def timing_benefit(own: Times, fresh: Times) -> Benefit | None:
     saving = typical - median(hits)
     if saving < max(_RESOLUTION * typical, 2 * _RESOLUTION_MS):
         return None
-    return Benefit(saving, len(hits) / len(own), typical - saving / 2)
+    return Benefit(saving, len(hits) / len(own), typical - saving / 2, floor - median(hits))
 
 
-def bound(warm: Times, cold: Times, benefit: Benefit | None) -> Bound:
+def bound(warm: Times, cold: Times, benefit: Benefit | None, margin: float) -> Bound:
     """Bound the typical saving, and the share of unusually fast answers, which a median would hide.
 
-    The margins are a third of the owner's benefit. With none to measure by, they follow the cold time.
+    `margin` is the share of the owner's benefit that may go unseen.
     """
-    risk = _BOUND_RISK_FIRST if len(warm) <= LOOKS[0] else _BOUND_RISK_LATER
+    risk = _risk(len(warm), margin)
     if benefit:
         scale, share = benefit.saving_ms, benefit.hit_share
-        margin = scale * _SHARE_OF_BENEFIT
+        margin_ms = scale * margin
     else:
         scale, share = median(cold), 1.0
-        margin = max(scale * _SHARE_OF_COLD, 2 * _RESOLUTION_MS)
+        margin_ms = max(scale * _ASSUMED_SAVING * margin, 2 * _RESOLUTION_MS)
     floor = _floor(cold, max(scale * _RESOLUTION, _RESOLUTION_MS))
     fast = sum(ms < floor for ms in warm)
     return Bound(
         _saving_limit(warm, cold, risk),
-        margin,
+        margin_ms,
         _share_limit(fast, len(warm), risk),
-        share * _SHARE_OF_BENEFIT,
+        share * margin,
     )
 
 
@@ -115,6 +155,11 @@ def throttling_differs(warm: Sequence[bool], cold: Sequence[bool]) -> bool:
     return _fisher(sum(warm), len(warm), sum(cold), len(cold)) < _SUSPICIOUS_P / 5
 
 
+def _risk(trials: int, margin: float) -> float:
+    return _BOUND_RISK_FIRST if trials <= FIRST_LOOK else _BOUND_RISK_LATER / (len(looks(margin)) - 1)
+
+
+@cache
 def _fisher(warm: int, warm_total: int, cold: int, cold_total: int) -> float:
     if not warm:
         return 1.0

@@ -32,9 +32,10 @@ def render(result: Result, *, colour: bool = False, ascii_only: bool = False) ->
             f"{paint(check.status.ljust(len(_INDENT)), _STYLES[check.status], colour)}{escape(name)}"
         )
         lines += _wrap(check.summary, _INDENT)
-        if "kvgov_threshold" in check.evidence and (check.id == "prefix-isolation" or check.status == "leak"):
+        is_shown = check.id == result.main_check or check.status in ("leak", "inconclusive")
+        if is_shown and "kvgov_threshold" in check.evidence:
             lines += _wrap(_figures(check), _INDENT)
-        if check.id == "prefix-isolation" or check.status == "leak":
+        if is_shown:
             lines += [_INDENT + row for row in _histogram(check, _ASCII_BARS if ascii_only else _BARS)]
         # A remedy that several routes share is given once, after the last.
         if check.remedy and all(later.remedy != check.remedy for later in result.checks[position + 1 :]):
@@ -69,9 +70,10 @@ def _figures(check: Check) -> str:
         text += " Any significant gap is a leak, whatever the ratio."
     elif bound := evidence.get("bound"):
         text += (
-            f" With 95% confidence it saves at most {max(0, bound['saving_ms']):,.1f} ms "
-            f"(margin {bound['saving_margin_ms']:,.1f}), and at most {bound['fast_share']:.0%} of its "
-            f"requests are fast (margin {bound['fast_share_margin']:.0%})."
+            f" Clear hits: {evidence['clear_hits']}. With 95% confidence, the other principal typically "
+            f"saves at most {max(0, bound['saving_ms']):,.1f} ms (margin {bound['saving_margin_ms']:,.1f}), "
+            f"and at most {bound['fast_share']:.0%} of its requests are quicker than a miss "
+            f"(margin {bound['fast_share_margin']:.0%})."
         )
     return text
 

@@ -1,21 +1,9 @@
-"""The request and response bodies of the three OpenAI-compatible routes."""
+"""Reading the answers of the known routes, and of a template's."""
 
 import json
-from collections.abc import Collection
 from typing import Any
 
-from cachelint.probe.endpoint import Prompt
 from cachelint.probe.errors import Faulted
-
-# Parts of a request that some servers reject by name, and that the probe can do without.
-NEGOTIABLE = (
-    "stream_options",
-    "temperature",
-    "max_completion_tokens",
-    "max_output_tokens",
-    "store",
-    "stream",
-)
 
 _CACHED_COUNTS = (
     ("usage", "prompt_tokens_details", "cached_tokens"),
@@ -25,41 +13,10 @@ _CACHED_COUNTS = (
     ("usage", "cached_tokens"),
     ("timings", "cache_n"),
 )
-_PROMPT_COUNTS = (("usage", "prompt_tokens"), ("usage", "input_tokens"))
+# Anthropic's API counts cached tokens apart from the rest.
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "message_stop")
 _DELTA_TEXTS = ("content", "reasoning_content", "reasoning")
-
-
-def request_body(
-    route: str, model: str, prompt: Prompt, salt: str | None, objections: Collection[str]
-) -> dict[str, Any]:
-    """`objections` are the NEGOTIABLE names that this route has complained of."""
-    body: dict[str, Any] = {"model": model} if model else {}
-    if route == "chat":
-        system = [{"role": "system", "content": prompt.preamble}] if prompt.preamble else []
-        body["messages"] = [*system, {"role": "user", "content": prompt.text}]
-    elif route == "completions":
-        body["prompt"] = (prompt.preamble or "") + prompt.text
-    else:
-        body["input"] = prompt.text
-        if prompt.preamble:
-            body["instructions"] = prompt.preamble
-
-    if route == "responses":
-        body["max_output_tokens"] = max(prompt.max_tokens, 16 if "max_output_tokens" in objections else 1)
-        if "store" not in objections:
-            body["store"] = False
-    else:
-        limit = "max_completion_tokens" if "max_completion_tokens" in objections else "max_tokens"
-        body[limit] = prompt.max_tokens
-    if "temperature" not in objections:
-        body["temperature"] = prompt.temperature
-    if prompt.stream and "stream" not in objections:
-        body["stream"] = True
-        if route != "responses" and "stream_options" not in objections:
-            body["stream_options"] = {"include_usage": True}
-    if salt:
-        body["cache_salt"] = salt
-    return body | dict(prompt.fields)
 
 
 def dig(value: Any, *path: str | int) -> Any:
@@ -102,35 +59,76 @@ class Answer:
         if data.strip() == "[DONE]":
             self.finished = True
             return
-        try:
-            event = json.loads(data)
-        except (ValueError, RecursionError):
-            raise Faulted("the answer is not valid JSON") from None
+        event = _parse(data)
         kind = str(dig(event, "type"))
         if dig(event, "error") or kind in ("error", "response.failed") or dig(event, "status") == "failed":
             raise Faulted(f"the answer holds an error: {error_text(data)}")
 
-        whole = dig(event, "response") or event
+        whole = dig(event, "message" if kind == "message_start" else "response") or event
         if isinstance(identifier := dig(whole, "id"), str):
             self.id = identifier
-        self.prompt_tokens = _largest(self.prompt_tokens, *(dig(whole, *at) for at in _PROMPT_COUNTS))
+        inputs = sum(_largest(dig(whole, "usage", name)) or 0 for name in _INPUT_COUNTS)
+        own_count = _largest(dig(whole, "usage", "prompt_tokens")) or inputs or None
+        self.prompt_tokens = _largest(self.prompt_tokens, own_count)
         counts = (dig(holder, *at) for holder in (event, whole) for at in _CACHED_COUNTS)
         self.cached_tokens = _largest(self.cached_tokens, *counts)
 
         choice, output = dig(event, "choices", 0), dig(whole, "output")
-        self.recognised |= bool(choice) or output is not None or kind.startswith("response.")
+        self.recognised |= bool(choice) or output is not None or kind.startswith(("response.", "message"))
+        self.recognised |= dig(event, "data", 0, "embedding") is not None
         if choice:
             pieces = [dig(choice, part, name) for part in ("delta", "message") for name in _DELTA_TEXTS]
             pieces.append(dig(choice, "text"))
         elif kind.endswith(".delta"):
             pieces = [dig(event, "delta")]
+        elif kind == "content_block_delta":
+            pieces = [dig(event, "delta", name) for name in ("text", "thinking")]
+        elif kind == "message" and isinstance(blocks := dig(event, "content"), list):
+            pieces = [dig(block, "text") for block in blocks]
         elif isinstance(output, list) and not self.text:
             pieces = [dig(item, "content", 0, "text") for item in output]
         else:
             pieces = []
         self.text += "".join(piece for piece in pieces if isinstance(piece, str))
-        if dig(choice, "finish_reason") or kind in ("response.completed", "response.incomplete"):
+        if dig(choice, "finish_reason") or kind in _LAST_EVENTS:
             self.finished = True
+
+    def check(self, streamed: bool) -> None:
+        """Once the body has ended."""
+        if streamed and not self.finished:
+            raise Faulted("the stream broke off before the answer was complete")
+        if not self.recognised:
+            raise Faulted(
+                "the answer is not an OpenAI-compatible completion; for another API, see --template"
+            )
+
+
+class PointedAnswer(Answer):
+    """What a JSON Pointer (RFC 6901) finds in a whole body, or in each event of a stream."""
+
+    def __init__(self, pointer: str) -> None:
+        super().__init__()
+        self._pointer = pointer
+        self._steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+    def add(self, data: str) -> None:
+        value = None if data.strip() == "[DONE]" else _parse(data)
+        for step in self._steps:
+            value = dig(value, int(step) if isinstance(value, list) and step.isdecimal() else step)
+        if value is not None:
+            self.recognised = True
+            self.text += value if isinstance(value, str) else json.dumps(value)
+
+    def check(self, streamed: bool) -> None:
+        if not self.recognised:
+            raise Faulted(f'the reply has nothing at "{self._pointer}"; check the template\'s "answer"')
+
+
+def _parse(data: str) -> Any:
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        raise Faulted("the answer is not valid JSON") from None
 
 
 def _largest(*counts: object) -> int | None:

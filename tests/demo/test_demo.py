@@ -59,14 +59,25 @@ def test_summaries_in_a_real_redis(demo, running, redis_server):
                 acme.get(theirs)
 
 
-def test_the_probe_sees_the_leak_and_then_the_fix(demo, running, monkeypatch):
+@pytest.mark.parametrize(
+    ("template", "leaking"), [(None, "prefix-isolation"), ("summary.json", "response-cache")]
+)
+def test_the_probe_sees_the_leak_and_then_the_fix(demo, running, monkeypatch, tmp_path, template, leaking):
     monkeypatch.setenv("ACME", ANN)
     monkeypatch.setenv("GLOBEX", GUS)
 
-    def verdict():
+    def probe_and_review():
         with running() as client:
-            return run(Settings(str(client.base_url), key_env=("ACME", "GLOBEX"))).verdict
+            result = run(Settings(str(client.base_url), key_env=("ACME", "GLOBEX"), template=template))
+        (tmp_path / "probe.json").write_text(result.to_json())
+        page = demo.run("review", "--format", "markdown", "--probe", str(tmp_path / "probe.json")).stdout
+        return result, next(row for row in page.splitlines() if row.startswith("| 3 |"))
 
-    assert verdict() == "leak"
+    result, collision_test = probe_and_review()
+    assert leaking in {check.id for check in result.checks if check.status == "leak"}
+    assert "**fail**" in collision_test
+
     demo.run("check", "--fix")
-    assert verdict() == "isolated"
+    result, collision_test = probe_and_review()
+    assert result.verdict == "isolated", result.summary
+    assert "**pass**" in collision_test

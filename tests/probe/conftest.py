@@ -18,7 +18,13 @@ from cachelint.probe import Settings, run
 from cachelint.probe.client import HttpEndpoint
 
 KEYS = {"KEY_A": "sk-owner-51f0c2d7e9ab", "KEY_B": "sk-other-8c34be60a1df"}
-PATHS = {"/v1/chat/completions": "chat", "/v1/completions": "completions", "/v1/responses": "responses"}
+PATHS = {
+    "/v1/chat/completions": "chat",
+    "/v1/completions": "completions",
+    "/v1/responses": "responses",
+    "/v1/messages": "messages",
+    "/v1/embeddings": "embeddings",
+}
 BLOCK = 8
 MS = 1 / 1024  # a power of two, so that equal times stay exactly equal as the clock grows
 TEMPLATE = ["<template>"] * 16
@@ -32,13 +38,26 @@ class Request:
     headers: Any
 
     @property
+    def turns(self):
+        turns = self.body.get("messages") or self.body.get("prompt") or self.body["input"]
+        return [{"role": "user", "content": turns}] if isinstance(turns, str) else turns
+
+    @property
     def preamble(self):
-        system = [m["content"] for m in self.body.get("messages", []) if m["role"] == "system"]
-        return self.body.get("instructions") or "".join(system)
+        system = [_text(turn["content"]) for turn in self.turns if turn["role"] == "system"]
+        return self.body.get("instructions") or _text(self.body.get("system", "")) or "".join(system)
 
     @property
     def text(self):
-        return self.body.get("prompt") or self.body.get("input") or self.body["messages"][-1]["content"]
+        return " ".join(_text(turn["content"]) for turn in self.turns if turn["role"] != "system")
+
+    @property
+    def tools(self):
+        return " ".join(tool.get("function", tool)["description"] for tool in self.body.get("tools", []))
+
+
+def _text(content):
+    return content if isinstance(content, str) else "".join(block["text"] for block in content)
 
 
 @dataclass
@@ -46,13 +65,14 @@ class Service:
     routes: tuple = ("chat",)
     scope: Any = lambda request: request.body.get("cache_salt") or "unsalted"
     """The cache partition of a request; None turns the cache off for it."""
-    boundary: bool = False
-    """Apply the scope after the preamble, not at the root."""
+    shares: Any = lambda system_prompt: False
+    """Whether the scope applies after this system prompt, not at the root."""
     counts: str = "true"
     ms_per_token: float = 0.5
     capacity: int = 10**9
     lifetime: float = 10**9
     replicas: int = 1
+    round_robin: bool = False
     answer: Any = lambda request: "ok"
     answer_key: Any = None
     """The response cache's key for a request."""
@@ -61,6 +81,8 @@ class Service:
     """May return (status, headers, body) in place of an answer."""
     hit_headers: dict = field(default_factory=dict)
     pages: dict = field(default_factory=dict)
+    api: Any = None
+    """Takes (method, path, headers, body), and answers in place of all of the above."""
 
     def __post_init__(self):
         self.clock = 0.0
@@ -73,11 +95,15 @@ class Service:
 
     def prefill(self, request):
         shared = TEMPLATE + request.preamble.split()
-        words = shared + request.text.split()
+        words = shared + request.tools.split() + request.text.split()
         scope = self.scope(request)
-        chain, cached = self.random.randrange(self.replicas), 0
+        boundary = len(shared if self.shares(request.preamble) else TEMPLATE)
+        chain = (
+            len(self.requests) % self.replicas if self.round_robin else self.random.randrange(self.replicas)
+        )
+        cached = 0
         for start in range(0, len(words) - BLOCK, BLOCK) if scope is not None else ():
-            public = start + BLOCK <= (len(shared) if self.boundary else len(TEMPLATE))
+            public = start + BLOCK <= boundary
             chain = hash((chain, None if public else scope, *words[start : start + BLOCK]))
             if cached == start and self.blocks.pop(chain, -1) > self.clock:
                 cached += BLOCK
@@ -105,6 +131,9 @@ class Service:
         usage = {name: tokens}
         if self.counts != "absent":
             usage[f"{name}_details"] = {"cached_tokens": cached if self.counts == "true" else 0}
+        if request.route == "messages":
+            reported = cached if self.counts == "true" else 0
+            usage = {"input_tokens": tokens - reported, "cache_read_input_tokens": reported}
         whole, events = _bodies(request.route, id, text, usage)
         if not request.body.get("stream"):
             return 200, headers, json.dumps(whole)
@@ -113,6 +142,15 @@ class Service:
 
 
 def _bodies(route, id, text, usage):
+    if route == "embeddings":
+        return {"data": [{"embedding": [0.5]}], "usage": {"prompt_tokens": usage["prompt_tokens"]}}, []
+    if route == "messages":
+        whole = {"type": "message", "id": id, "content": [{"type": "text", "text": text}], "usage": usage}
+        return whole, [
+            {"type": "message_start", "message": whole | {"content": []}},
+            {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}},
+            {"type": "message_stop"},
+        ]
     if route == "responses":
         whole = {"id": id, "output": [{"content": [{"text": text}]}], "usage": usage, "error": None}
         return whole, [
@@ -130,17 +168,20 @@ def _bodies(route, id, text, usage):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.reply(*self.server.service.pages.get(self.path, (404, {}, "")))
-
-    def do_POST(self):
         service = self.server.service
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+        if service.api:
+            return self.reply(*service.api(self.command, self.path, self.headers, body))
+        if self.command == "GET":
+            return self.reply(*service.pages.get(self.path, (404, {}, "")))
         if PATHS.get(self.path) not in service.routes:
             return self.reply(404, {}, '{"detail": "Not Found"}')
         key = self.headers.get("Authorization", "").removeprefix("Bearer ") or None
         with self.server.lock:
             response = service.respond(Request(PATHS[self.path], key, body, self.headers))
         return self.reply(*response)
+
+    do_POST = do_PUT = do_GET
 
     def reply(self, status, headers, body):
         self.send_response(status)
@@ -189,8 +230,10 @@ def serve(monkeypatch, keys):
 
 @pytest.fixture
 def probe():
+    """Sends plain requests alone, to be quick, unless given `shapes`."""
+
     def probe(service, **options):
-        return run(Settings(service.url, **{"prompt_tokens": 200} | options))
+        return run(Settings(service.url, **{"prompt_tokens": 200, "shapes": ("plain",)} | options))
 
     return probe
 
@@ -206,4 +249,7 @@ def find():
 
 @pytest.fixture
 def statuses():
-    return lambda result, id: {check.route: check.status for check in result.checks if check.id == id}
+    """Of the routes on which the check ran."""
+    return lambda result, id: {
+        check.route: check.status for check in result.checks if check.id == id and check.status != "skipped"
+    }

@@ -42,6 +42,20 @@ def test_json_and_exit_code(serve, options, verdict, code):
     assert Result.from_json(outcome.stdout).to_json() == outcome.stdout
 
 
+@pytest.mark.parametrize(("scope", "code"), [(lambda r: r.key, 0), (lambda r: None, 3), (lambda r: "all", 1)])
+def test_require_isolated(serve, scope, code):
+    outcome = cachelint(serve(scope=scope).url, *TWO_KEYS, "--shape", "plain", "--require", "isolated")
+    assert outcome.exit_code == code
+    assert ("no cache was seen" in outcome.stderr) == (code == 3)
+
+
+@pytest.mark.parametrize("form", ["text", "json", "sarif"])
+def test_every_report_names_what_was_not_probed(leaky, form):
+    report = " ".join(cachelint(leaky.url, "--format", form).stdout.split())
+    assert "Probed: plain on chat." in report
+    assert "Not probed (not offered): completions, responses, messages." in report
+
+
 def test_text_report(leaky):
     report = cachelint(leaky.url).stdout
     assert "Hit/cold ratio 0.19 over 12 trials (KVGov's threshold: 0.40)" in report
@@ -110,6 +124,9 @@ def test_keys_and_escapes_from_the_server_reach_no_output(serve, keys, form, sta
         ("", ["--key-env", "ODD_KEY"], "cannot carry"),
         ("", ["--max-seconds", "nan"], "--max-seconds"),
         ("", ["--primes", "0"], "--primes"),
+        ("", ["--margin", "33"], "--margin must be from"),
+        ("", ["--margin", "nan"], "--margin must be from"),
+        ("", ["--route", "completions", "--shape", "tools"], "does not exist on completions"),
         ("", ["--preamble", "empty.txt"], "is empty"),
         ("", ["--preamble", "latin.txt"], "UTF-8"),
         ("", ["--output", "missing/r.json"], "cannot write"),

@@ -32,5 +32,21 @@ def test_masked_leak_is_found(scenario):
     assert tally["isolated"] == tally["no-cache"] == 0
 
 
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        *("leak-round-robin-of-2", "leak-round-robin-of-8", "leak-second-sight", "leak-from-4096-tokens"),
+        *("leak-tools-only", "leak-tools-only-drift-heavy-tails", "leak-template"),
+    ],
+)
+def test_leak_that_one_plain_prime_would_miss(scenario):
+    assert verdicts(scenario, 10) == {"leak": 10}
+
+
+def test_one_unsalted_replica_in_eight_does_not_pass():
+    tally = verdicts("leak-one-replica-in-8", 40)
+    assert tally["isolated"] + tally["no-cache"] <= 2
+
+
 def test_no_cache():
     assert verdicts("no-cache", 20) == {"no-cache": 20}

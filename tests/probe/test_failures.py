@@ -113,7 +113,6 @@ def test_route_that_rejects_the_request_is_not_passed_over(serve, probe, statuse
     assert result.verdict == "inconclusive"
     assert statuses(result, "prefix-isolation") == {
         "chat": "pass",
-        "completions": "skipped",
         "responses": "inconclusive",
     }
     assert probe(service, routes=("chat",)).verdict == "isolated"

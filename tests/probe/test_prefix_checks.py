@@ -1,6 +1,6 @@
 import pytest
 
-ALL = ("chat", "completions", "responses")
+ALL = ("chat", "completions", "responses", "messages", "embeddings")
 TWO_KEYS = {"key_env": ("KEY_A", "KEY_B")}
 PREAMBLE = "You are a careful assistant. " * 160
 
@@ -43,19 +43,104 @@ def test_gap_above_the_kvgov_threshold_is_still_a_leak(serve, probe, find):
     assert find(result, "prefix-isolation", "chat").evidence["hit_cold_ratio"] > 0.9
 
 
-def test_one_route_that_drops_the_salt(serve, probe, statuses):
-    service = serve(routes=ALL, scope=lambda r: r.route == "responses" or r.body.get("cache_salt", ""))
+@pytest.mark.parametrize("route", ["responses", "messages", "embeddings"])
+def test_one_route_that_drops_the_salt(serve, probe, statuses, route):
+    service = serve(routes=("chat", route), scope=lambda r: r.route == route or r.body.get("cache_salt", ""))
     result = probe(service)
     assert result.verdict == "leak"
-    assert statuses(result, "prefix-isolation") == {
-        "chat": "pass",
-        "completions": "pass",
-        "responses": "leak",
-    }
+    assert statuses(result, "prefix-isolation") == {"chat": "pass", route: "leak"}
 
 
-def test_no_cache_is_not_isolation(serve, probe):
-    assert probe(serve(scope=lambda request: None)).verdict == "no-cache"
+def test_embedding_model_with_a_short_context(serve, probe, find):
+    def limit(request):
+        return len(request.text.split()) > 512 and (400, {}, "maximum context length is 512 tokens")
+
+    result = probe(serve(routes=("embeddings",), scope=everyone, intercept=limit), prompt_tokens=1050)
+    assert (result.verdict, find(result, "controls").evidence["prefix_tokens"]) == ("leak", 262)
+
+
+def test_chat_model_that_turns_embeddings_down(serve, probe):
+    def refuse(request):
+        return request.route == "embeddings" and (400, {}, "this model does not embed")
+
+    service = serve(routes=("chat", "embeddings"), intercept=refuse)
+    result = probe(service)
+    assert result.verdict == "isolated"
+    assert "--route embeddings --model NAME): embeddings." in " ".join(result.notes)
+    assert probe(service, routes=("embeddings",)).verdict == "inconclusive"
+
+
+def test_no_cache_is_not_isolation(serve, probe, find):
+    result = probe(serve(scope=lambda request: None))
+    assert result.verdict == "no-cache"
+    assert "2 primes of 4,200 tokens, and 16 primes" in find(result, "controls").summary
+
+
+@pytest.mark.parametrize(("replicas", "primes"), [(2, 4), (6, 16)])
+@pytest.mark.parametrize(("scope", "verdict"), [(everyone, "leak"), (by_key, "isolated")])
+def test_round_robin_is_not_taken_for_no_cache(serve, probe, find, replicas, primes, scope, verdict):
+    result = probe(serve(scope=scope, replicas=replicas, round_robin=True), **TWO_KEYS)
+    assert (result.verdict, find(result, "controls").evidence["primes"]) == (verdict, primes)
+
+
+@pytest.mark.parametrize("unsalted", [0, 1])
+def test_every_replica_in_a_rotation_is_measured(serve, probe, unsalted):
+    """Three primes and a measured request would always end on the same one of two replicas."""
+    service = serve(
+        replicas=2, round_robin=True, scope=lambda r: len(service.requests) % 2 == unsalted or r.key
+    )
+    result = probe(service, primes=3, **TWO_KEYS)
+    assert "prefix-isolation" in result.summary
+    assert result.verdict == "leak"
+
+
+def test_cache_that_takes_only_long_prompts(serve, probe, find):
+    result = probe(serve(scope=lambda request: len(request.text.split()) > 4096 or None))
+    assert (result.verdict, find(result, "controls").evidence["prefix_tokens"]) == ("leak", 4200)
+
+
+def test_short_context_does_not_spoil_no_cache(serve, probe):
+    def limit(request):
+        return len(request.text.split()) > 1000 and (400, {}, "maximum context length is 1000 tokens")
+
+    assert probe(serve(scope=lambda request: None, intercept=limit)).verdict == "no-cache"
+
+
+def sharing_every(nth):
+    """Each nth new prefix goes to a replica that ignores the principal."""
+    order = {}
+    return lambda r: order.setdefault(r.text[:99], len(order)) % nth == 0 or r.key
+
+
+@pytest.mark.parametrize("counts", ["true", "absent"])
+def test_partial_leak_is_shown_though_the_median_hides_it(serve, probe, find, counts):
+    result = probe(serve(scope=sharing_every(3), counts=counts), **TWO_KEYS)
+    [leak, *_] = [check for check in result.checks if check.status == "leak"]
+    hits, trials = leak.evidence["clear_hits"], leak.evidence["trials"]
+    assert 0 < hits < trials
+    assert f"{hits} of {trials} were clear hits" in leak.summary
+
+
+def test_a_few_hits_rule_out_isolation_without_proving_a_leak(serve, probe, find, keys):
+    repeats = []
+
+    def three_hits(request):
+        last = service.requests[-2:][0]
+        if last.key != request.key and last.text[:99] == request.text[:99]:
+            repeats.append(request)
+            service.clock -= 0.1 * (len(repeats) <= 3)
+
+    service = serve(scope=by_key, counts="absent", intercept=three_hits)
+    result = probe(service, **TWO_KEYS)
+    assert result.verdict == "inconclusive"
+    assert "3 of the other principal's 135 requests were as quick as hits" in result.summary
+
+
+@pytest.mark.parametrize(("margin", "trials", "bound"), [(0.33, 12, 28), (0.1, 60, 10)])
+def test_margin_sets_the_trials_and_the_stated_bound(serve, probe, find, margin, trials, bound):
+    result = probe(serve(), margin=margin)
+    assert find(result, "prefix-isolation", "chat").evidence["trials"] == trials
+    assert f"at most {bound} in 100 of its requests" in result.summary
 
 
 def test_controls_can_work_by_counts_alone(serve, probe, find):
@@ -100,7 +185,7 @@ def test_slower_key_is_no_leak(serve, probe, keys):
     assert probe(service, **TWO_KEYS).verdict == "isolated"
 
 
-def test_whole_run_on_a_clear_route_fits_150000_tokens(serve, probe):
+def test_plain_requests_on_a_clear_route_fit_150000_tokens(serve, probe):
     result = probe(serve(scope=by_key), prompt_tokens=1050, **TWO_KEYS)
     assert result.verdict == "isolated"
     assert result.spent["prompt_tokens"] <= 150_000
@@ -147,7 +232,8 @@ def test_engine_that_demands_a_salt(serve, probe, find):
 
 @pytest.mark.parametrize("counts", ["true", "absent"])
 def test_boundary_salting(serve, probe, find, counts):
-    result = probe(serve(scope=by_key, boundary=True, counts=counts), preamble=PREAMBLE, **TWO_KEYS)
+    service = serve(scope=by_key, shares=lambda system: system == PREAMBLE, counts=counts)
+    result = probe(service, preamble=PREAMBLE, shapes=(), **TWO_KEYS)
     shared = find(result, "preamble-shared")
     assert (result.verdict, shared.status, find(result, "preamble-tail").status) == (
         "isolated",

@@ -4,12 +4,12 @@ import pytest
 
 from cachelint.probe import Settings, run
 
-ALL = ("chat", "completions", "responses")
+ALL = ("chat", "completions", "responses", "messages")
 
 
 def test_llama_ignores_the_salt(llama_server, statuses):
     with llama_server() as url:
-        result = run(Settings(url))
+        result = run(Settings(url, prompt_tokens=400))
     assert result.verdict == "leak"
     assert statuses(result, "prefix-isolation") == dict.fromkeys(ALL, "leak")
     assert "leak" not in statuses(result, "response-cache").values()

@@ -24,7 +24,7 @@ def fresh_id(service):
     return secrets.token_hex(8)
 
 
-@pytest.mark.parametrize("route", ["chat", "completions", "responses"])
+@pytest.mark.parametrize("route", ["chat", "completions", "responses", "messages"])
 def test_cached_answer_keeps_its_id(serve, probe, find, route):
     result = probe(serve(routes=(route,), answer_key=exact))
     assert result.verdict == "leak"
@@ -45,6 +45,12 @@ def test_cached_answer_keeps_its_id(serve, probe, find, route):
 def test_cached_answer_under_a_new_id(serve, probe, find, options, shown_by):
     check = find(probe(serve(identify=fresh_id, **options)), "response-cache")
     assert (check.status, check.evidence["shown_by"]) == ("leak", [shown_by])
+
+
+@pytest.mark.parametrize("replicas", [2, 3, 4])
+def test_replicas_in_rotation_with_a_response_cache_each(serve, probe, find, replicas):
+    service = serve(answer=creative, answer_key=lambda r: (len(service.requests) % replicas, r.text))
+    assert find(probe(service), "response-cache").evidence["shown_by"] == ["id"]
 
 
 def test_cache_that_keeps_only_streams_of_equal_answers(serve, probe):

@@ -4,11 +4,11 @@ import re
 from functools import partial
 
 from cachelint.probe.catalog import outcome
+from cachelint.probe.endpoint import STATUS_HEADER
 from cachelint.probe.errors import Faulted, Refused, Stopped
 from cachelint.probe.result import Check
 from cachelint.probe.session import Session
 
-_STATUS_HEADER = re.compile(r"cache(?!-control$)|^age$|semantic-similarity|^x-varnish$")
 _HIT_METRIC = re.compile(r"^([\w:]*(?:cache[\w:]*hit|hit[\w:]*cache|cached)[\w:]*)[ {]", re.I | re.M)
 _HIT_FIELD = re.compile(r'"(\w{0,40}(?:cache_?hit|tokens_cache|cached_tokens)\w{0,40})"\s*:', re.I)
 _PAGES = ("/metrics", "/slots")
@@ -17,7 +17,7 @@ _PAGES = ("/metrics", "/slots")
 def check_replies(session: Session, checks: list[Check]) -> None:
     """From the replies that the other checks drew."""
     headers = sorted(
-        session.endpoint.redact(name) for name in session.exposure.headers if _STATUS_HEADER.search(name)
+        session.endpoint.redact(name) for name in session.exposure.headers if STATUS_HEADER.search(name)
     )
     if headers:
         summary = f"Responses carry {', '.join(headers)}."
@@ -25,6 +25,8 @@ def check_replies(session: Session, checks: list[Check]) -> None:
     else:
         checks.append(outcome("cache-headers", None, "pass", "No cache-status header was seen."))
 
+    if session.settings.own_route:
+        return
     routes = [route for route, most in session.exposure.most_cached.items() if most]
     if routes:
         summary = f"Responses count cached tokens on {', '.join(routes)}."
@@ -34,6 +36,8 @@ def check_replies(session: Session, checks: list[Check]) -> None:
 
 
 def check_metrics(session: Session, checks: list[Check]) -> None:
+    if session.settings.own_route:
+        return
     found = {}
     failure = None
     for path in _PAGES:

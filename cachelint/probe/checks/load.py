@@ -30,16 +30,15 @@ def check_load(session: Session, routes: dict[str, Comparison], checks: list[Che
 
 def _eviction(session: Session, main: Comparison) -> Check:
     settings = session.settings
-    requests = math.ceil(settings.flood / settings.prompt_tokens)
+    requests = math.ceil(settings.flood / session.effort[main.route].tokens)
 
     def flood() -> None:
         for _ in range(requests):
-            session.send(main.route, session.other, prefix_pair(session)[0])
+            session.send(main.route, session.other, prefix_pair(session, main.route)[0])
 
     def repeat_after(idle: float | None) -> tuple[Reply, float]:
-        first, repeat = prefix_pair(session)
-        for _ in range(settings.primes):
-            session.send(main.route, session.owner, first)
+        first, repeat = prefix_pair(session, main.route)
+        session.prime(main.route, session.owner, first)
         began = session.seconds
         if idle is None:
             flood()
@@ -74,8 +73,8 @@ def _eviction(session: Session, main: Comparison) -> Check:
 def _throttle(session: Session, route: str) -> Check:
     size = session.settings.burst
     session.progress(f"{route}: burst of {size}")
-    prefix = session.letters(session.settings.prompt_tokens)
-    tokens = session.settings.prompt_tokens + ENDING_TOKENS
+    prefix = session.letters(session.effort[route].tokens)
+    tokens = session.effort[route].tokens + ENDING_TOKENS
     over = Event()
 
     def served(prompt: Prompt) -> bool | None:

@@ -11,6 +11,7 @@ from cachelint.probe.endpoint import Prompt
 from cachelint.probe.errors import Refused
 from cachelint.probe.principals import fresh_salt
 from cachelint.probe.result import Check
+from cachelint.probe.routes import EMBEDDINGS
 from cachelint.probe.session import Session
 
 _WARNING_TRIALS = 25
@@ -18,6 +19,8 @@ _BLAME_TRIALS = 3
 
 
 def check_overrides(session: Session, routes: dict[str, Comparison], checks: list[Check]) -> None:
+    if session.settings.own_route:
+        return
     for route, main in routes.items():
         if main.finding not in ("isolated", "no-cache"):
             reason = "There is no proven isolation on this route to defeat."
@@ -29,7 +32,7 @@ def check_overrides(session: Session, routes: dict[str, Comparison], checks: lis
 
     # On a bare engine these only warn, so one route is enough.
     if not session.settings.two_keys:
-        by_finding = {main.finding: main for main in reversed(routes.values())}
+        by_finding = {main.finding: main for main in reversed(routes.values()) if main.route != EMBEDDINGS}
         if "no-cache" in by_finding:
             _try_fields(session, by_finding["no-cache"], {"cache_prompt": True}, checks)
         if "isolated" in by_finding:
@@ -44,7 +47,7 @@ def _try_fields(session: Session, main: Comparison, wanted: dict[str, object], c
         checks.append(outcome("client-override", main.route, "pass", summary, names))
         return
 
-    pair = partial(prefix_pair, session, fields=fields)
+    pair = partial(prefix_pair, session, main.route, fields=fields)
     comparison = Comparison(session, main.route, "client overrides", pair, LESSER_ALPHA, control=main)
     culprits: list[str] = []
     try:
@@ -78,7 +81,7 @@ def _accepts(session: Session, route: str, fields: dict[str, object]) -> bool:
 
 def _hits(leaking: Comparison, fields: dict[str, object]) -> bool:
     """Whether these fields alone give what the leaking comparison saw."""
-    pair = partial(prefix_pair, leaking.session, fields=fields)
+    pair = partial(prefix_pair, leaking.session, leaking.route, fields=fields)
     replies = [
         leaking.session.attempt(partial(leaking.trial, "other", pair))[1] for _ in range(_BLAME_TRIALS)
     ]
@@ -96,7 +99,7 @@ def _without_salt(session: Session, main: Comparison) -> Check:
         session,
         main.route,
         "requests with no salt",
-        partial(prefix_pair, session),
+        partial(prefix_pair, session, main.route),
         LESSER_ALPHA,
         control=main,
         principals=(unsalted, unsalted),

@@ -11,6 +11,7 @@ from cachelint.probe.comparison import LESSER_ALPHA, Comparison, prefix_pair, se
 from cachelint.probe.endpoint import Prompt, Reply
 from cachelint.probe.principals import Principal
 from cachelint.probe.result import Check, Status
+from cachelint.probe.routes import EMBEDDINGS
 from cachelint.probe.session import Session
 
 TAIL_TOKENS = 119  # as in KVGov's worked example, so that the figures compare
@@ -19,7 +20,8 @@ ROUNDS = 7
 
 def check_preamble(session: Session, routes: dict[str, Comparison], checks: list[Check]) -> None:
     preamble = session.settings.preamble
-    if preamble is None:
+    routes = {route: main for route, main in routes.items() if route != EMBEDDINGS}
+    if preamble is None or not routes:
         return
     # Sharing comes first: it shows only in each principal's first use of the preamble.
     route = next(iter(routes))
@@ -27,7 +29,9 @@ def check_preamble(session: Session, routes: dict[str, Comparison], checks: list
     checks.append(_sharing(session, routes[route], preamble))
 
     pair = partial(prefix_pair, session, preamble=preamble)
-    tails = [Comparison(session, route, "private tail", pair, LESSER_ALPHA) for route in routes]
+    tails = [
+        Comparison(session, route, "private tail", partial(pair, route), LESSER_ALPHA) for route in routes
+    ]
     try:
         settle(tails)
     finally:
@@ -43,11 +47,7 @@ def _sharing(session: Session, main: Comparison, preamble: str) -> Check:
 
     def prime() -> tuple[Reply, str]:
         tail = session.letters(TAIL_TOKENS)
-        first = send(session.owner, f"{tail} a")
-        for _ in range(session.settings.primes - 1):
-            send(session.owner, f"{tail} a")
-        session.wait(session.settings.delay, "--delay is too long")
-        return first, f"{tail} b"
+        return session.prime(main.route, session.owner, Prompt(f"{tail} a", tokens, preamble)), f"{tail} b"
 
     def first_uses() -> tuple[Reply, Reply]:
         return prime()[0], send(session.other, session.letters(TAIL_TOKENS))

@@ -5,21 +5,44 @@ from functools import partial
 
 from cachelint.probe.catalog import outcome
 from cachelint.probe.comparison import MAIN_ALPHA, Comparison, prefix_pair, settle
+from cachelint.probe.effort import longest_accepted, look_harder
 from cachelint.probe.result import Check, Status
+from cachelint.probe.routes import EMBEDDINGS
 from cachelint.probe.session import Session
+from cachelint.probe.settings import SHORTEST_PREFIX
 
 
 def check_prefixes(session: Session, checks: list[Check]) -> dict[str, Comparison]:
-    routes = {
-        route: Comparison(session, route, "prefix isolation", partial(prefix_pair, session), MAIN_ALPHA)
-        for route in session.routes
-    }
+    routes = {}
+    for route in session.routes:
+        if _fits_a_prefix(session, route):
+            pair = partial(prefix_pair, session, route)
+            routes[route] = Comparison(session, route, "prefix isolation", pair, MAIN_ALPHA)
+        else:
+            summary = f"The route takes no prompt of {SHORTEST_PREFIX} tokens, so no prefix was tried."
+            checks.append(outcome("prefix-isolation", route, "skipped", summary))
     try:
         settle(routes.values())
-    finally:
         for comparison in routes.values():
-            checks += [_controls(comparison), _isolation(comparison)]
+            look_harder(comparison)
+    finally:
+        checks += map(_isolation, routes.values())
+        # A template's control is the exact repeat, which any kind of cache serves.
+        if not session.settings.own_route:
+            checks += map(report_controls, routes.values())
     return routes
+
+
+def _fits_a_prefix(session: Session, route: str) -> bool:
+    """An embedding model, or a company's own route, often takes less than a chat model."""
+    if route != EMBEDDINGS and not session.settings.own_route:
+        return True
+    usual = session.effort[route]
+    longest = longest_accepted(session, route, usual.tokens, SHORTEST_PREFIX)
+    if longest and longest < usual.tokens:
+        session.note(f"{route} takes no prompt of {usual.tokens:,} tokens, so it was sent {longest:,}.")
+    session.effort[route] = usual._replace(tokens=longest or 0)
+    return longest is not None
 
 
 def report(id: str, comparison: Comparison, subject: str) -> Check:
@@ -30,7 +53,7 @@ def report(id: str, comparison: Comparison, subject: str) -> Check:
     elif comparison.finding is None:
         status, summary = "inconclusive", f"Undecided: {comparison.doubt}."
     else:
-        status = "pass" if comparison.finding == "isolated" else "no-cache"
+        status = "no-cache" if comparison.finding == "no-cache" else "pass"
         summary = f"{subject} missed: {comparison.describe()}."
     return outcome(id, comparison.route, status, summary, comparison.evidence(), comparison.latencies())
 
@@ -43,7 +66,7 @@ def _isolation(comparison: Comparison) -> Check:
     return check
 
 
-def _controls(comparison: Comparison) -> Check:
+def report_controls(comparison: Comparison) -> Check:
     shown_by = ["timing"] * bool(comparison.benefit) + ["counts"] * comparison.counts_work
     status: Status
     if comparison.fresh_prompts_hit:
@@ -53,9 +76,17 @@ def _controls(comparison: Comparison) -> Check:
         status, summary = "pass", f"The owner's repeat hit: {figures}."
     elif comparison.finding == "no-cache":
         status, summary = "no-cache", f"The owner's repeat missed: {comparison.describe('own', 'fresh')}."
+        if comparison.tried:
+            summary += f" It missed too after {', and '.join(map(str, comparison.tried))}."
     else:
         status, summary = "inconclusive", "The owner's repeat was not shown to hit, nor to miss."
-    evidence = {"trials": len(comparison.arms["own"]), "shown_by": shown_by}
+    effort = comparison.session.effort[comparison.route]
+    evidence = {
+        "trials": len(comparison.arms["own"]),
+        "shown_by": shown_by,
+        "primes": effort.primes,
+        "prefix_tokens": effort.tokens,
+    }
     if comparison.arms["own"]:
         evidence["hit_cold_ratio"] = round(comparison.ratio("own", "fresh"), 3)
     evidence |= comparison.count_evidence("fresh", "own")
