@@ -171,7 +171,7 @@ def _open_lock(project: Project) -> "Lock | None":
 
 
 def _compare(project: Project, outcome: "Outcome", sources: Sources, lock: "Lock | None") -> "Comparison":
-    from cachelint.inventory import entries_of
+    from cachelint.inventory.entries import entries_of
     from cachelint.lock.comparison import Comparison
     from cachelint.lock.outline import Outline
 

@@ -32,6 +32,8 @@ class Outcome:
     """Of every rule, whether or not it is enabled."""
     errors: tuple[FileError, ...]
     _load_facts: Callable[[], "Facts"] = field(compare=False, repr=False)
+    version: str = field(default="", compare=False)
+    """A digest of all that it rests on, under which more can be cached; empty if nothing may be."""
 
     @functools.cached_property
     def facts(self) -> "Facts":
@@ -78,7 +80,7 @@ class _State:
 
     def __init__(self, project: Project, folder: str | None, version: str) -> None:
         root, config = os.fspath(project.root), project.config
-        self._is_cached = bool(version)
+        self._version = version
         self._stamps_file = CacheFile(folder, "stamps", root)
         self._outcome_file = CacheFile(folder, "outcome", (root, config), version)
         self._results_file = CacheFile(folder, "results", (root, config), version)
@@ -106,7 +108,7 @@ class _State:
             def load_facts() -> "Facts":
                 return _run(project, jobs, True, lambda _: None, needs_facts=True).facts
 
-            return Outcome(tuple(findings), tuple(errors), load_facts)
+            return Outcome(tuple(findings), tuple(errors), load_facts, digest_of(self._version, inputs))
         return self._analyse(project, snapshot, inputs, jobs, report)
 
     def _analyse(
@@ -123,9 +125,11 @@ class _State:
         if self._analysis is None:
             self._analysis = Analysis(project.config, self._summaries_file, self._results_file)
         facts, errors = self._analysis.run(project, snapshot, jobs, report)
-        outcome = Outcome(tuple(checks.run(facts)), tuple(errors), lambda: facts)
+        is_stored = self._version and not snapshot.has_unsaved_text
+        version = digest_of(self._version, inputs) if is_stored and self._analysis.is_repeatable else ""
+        outcome = Outcome(tuple(checks.run(facts)), tuple(errors), lambda: facts, version)
         self._last = (inputs, outcome) if self._analysis.is_repeatable else None
-        if self._is_cached and not snapshot.has_unsaved_text:
+        if is_stored:
             self._analysis.save()
             if self._last:
                 self._outcome_file.save([inputs, [vars(finding) for finding in outcome.findings], errors])

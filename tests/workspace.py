@@ -103,7 +103,7 @@ def _scripted(project):
             message = f"the key `{match[3]}` lacks the tenant"
             findings.append(Finding(match[1], message, _span(path, match, 3), "Add it.", related, symbol))
     no_facts = SimpleNamespace(of=lambda kind: ())
-    return SimpleNamespace(findings=tuple(findings), errors=tuple(errors), facts=no_facts)
+    return SimpleNamespace(findings=tuple(findings), errors=tuple(errors), facts=no_facts, version="")
 
 
 def _span(path, match, group):

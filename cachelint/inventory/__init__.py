@@ -1,4 +1,4 @@
-"""A project's inventory entries, as the lock and the reports take them: named, and with secrets masked."""
+"""A project's inventory entries, as the lock and the reports take them."""
 
 import hashlib
 import re
@@ -6,25 +6,12 @@ import string
 from collections.abc import Container
 from dataclasses import replace
 
-from cachelint import checks
 from cachelint.findings import InventoryEntry, Use
-from cachelint.inventory.deployment import deployment_entries
-from cachelint.inventory.masking import mask_entries
-from cachelint.pipeline import Outcome
-from cachelint.project.files import Project
-from cachelint.project.sources import Sources
 
 ID_ALPHABET = string.digits + string.ascii_lowercase
 _ID_LENGTH = 8
 _LONGEST_KEY = 160
 _FIELD = re.compile(r"\{[^{}]*\}")
-
-
-def entries_of(project: Project, outcome: Outcome, sources: Sources) -> list[InventoryEntry]:
-    """Of the whole project, in the order of the source. Each has at least one use, and none has an id."""
-    found = [*checks.inventory(outcome.facts), *deployment_entries(outcome.facts, outcome.findings)]
-    ordered = sorted(dict.fromkeys(map(with_a_use, found)), key=lambda entry: entry.span)
-    return mask_entries(ordered, project, sources, outcome.findings)
 
 
 def with_a_use(entry: InventoryEntry) -> InventoryEntry:

@@ -1,4 +1,5 @@
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -210,3 +211,13 @@ def test_two_branches_that_add_caches_merge(workspace, caches, attributes):
     git("merge", "left", "-m", "Merge")
     assert workspace.run("lock", "--check").exit_code == 0
     assert len(tomllib.loads(text(workspace))["entry"]) == 1 + 2 * caches
+
+
+def test_a_warm_check_gives_the_same_answer_without_the_analysis(workspace):
+    lock(workspace, {"a.py": module()})
+    workspace.write({"a.py": DROPPED})
+    cold = workspace.run("check", "--select", "CL6", "--format", "json").stdout
+    script = "import sys; sys.modules['cachelint.checks'] = None; import cachelint.cli as c; c.main()"
+    command = [sys.executable, "-c", script, "check", "--select", "CL6", "--format", "json"]
+    assert "CL601" in cold
+    assert subprocess.run(command, capture_output=True, text=True).stdout == cold
