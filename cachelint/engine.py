@@ -14,7 +14,7 @@ from cachelint.project import suppressions
 from cachelint.project.errors import ProjectError
 from cachelint.project.files import Project, Scope
 from cachelint.project.roots import LOCK_FILE, locate
-from cachelint.project.selection import enabled_codes, matching_codes
+from cachelint.project.selection import enabled_codes, ignored_per_file, matching_codes
 from cachelint.project.sources import Sources, is_deleted
 from cachelint.project.targets import find_projects
 
@@ -213,7 +213,7 @@ def _check_project(
         comments = suppressions.Suppressions(sources)
         if suppressions.CODE in enabled:
             findings.update(_bad_suppressions(project, comments_judged, comments, enabled, found, options))
-        suppressed = set(filter(comments.hide, findings))
+        suppressed = set(filter(comments.hide, findings)) | ignored_per_file(project.config, findings)
         findings -= suppressed
 
     def could_find(code: str, path: str) -> bool:

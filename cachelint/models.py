@@ -71,12 +71,17 @@ def is_under(dotted: str, prefixes: Iterable[str]) -> bool:
     )
 
 
-def validate(raw: Mapping[str, Any]) -> None:
-    """Raise ValueError, naming the cause, unless `raw` is a well-formed set of models."""
+def forms() -> Mapping[str, type]:
+    """The dataclass of each kind of model."""
     import cachelint.families.registry  # noqa: F401  (declares every section)
 
+    return _SECTIONS
+
+
+def validate(raw: Mapping[str, Any]) -> None:
+    """Raise ValueError, naming the cause, unless `raw` is a well-formed set of models."""
     for name, tables in raw.items():
-        if name not in _SECTIONS:
+        if name not in forms():
             raise ValueError(f"unknown kind of model {name!r}{_hint(name, _SECTIONS)}")
         if not isinstance(tables, list):
             raise ValueError(f"models.{name} must be an array of tables, written [[models.{name}]]")

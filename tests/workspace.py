@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from cachelint import engine
 from cachelint.cli import main
 from cachelint.findings import FileError, Finding, Related, Span
+from cachelint.pipeline import Outcome
 
 # The one-file fault that tests with the real analysis use: CL101.
 LEAK = """\
@@ -103,7 +104,7 @@ def _scripted(project):
             message = f"the key `{match[3]}` lacks the tenant"
             findings.append(Finding(match[1], message, _span(path, match, 3), "Add it.", related, symbol))
     no_facts = SimpleNamespace(of=lambda kind: ())
-    return SimpleNamespace(findings=tuple(findings), errors=tuple(errors), facts=no_facts, version="")
+    return Outcome(tuple(findings), tuple(errors), lambda: no_facts, "")
 
 
 def _span(path, match, group):

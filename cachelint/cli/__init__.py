@@ -7,7 +7,18 @@ import click
 from cachelint import __version__
 
 # Each module, named after its command, defines `command`.
-_COMMANDS = ("check", "lock", "explain", "inventory", "review", "probe", "simulate", "audit-plan", "server")
+_COMMANDS = (
+    "check",
+    "lock",
+    "explain",
+    "inventory",
+    "review",
+    "probe",
+    "simulate",
+    "audit-plan",
+    "schema",
+    "server",
+)
 
 
 class _LazyGroup(click.Group):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cachelint.engine import Result
     from cachelint.report.view import Report
 
-_FORMATS = ("text", "json", "sarif", "github", "gitlab")
+_FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab")
 _CI_FORMATS = ("sarif", "github", "gitlab")
 
 
@@ -38,6 +38,7 @@ def _rules_option(name: str, text: str) -> Callable[[Callable[..., None]], Calla
     "--format", "output_format", type=click.Choice(_FORMATS), default="text", help="The report's format."
 )
 @click.option("--output", "-o", type=click.Path(dir_okay=False), help="Write the report to a file.")
+@click.option("--statistics", is_flag=True, help="Count the findings of each rule, and do not list them.")
 @_rules_option("--select", "Run only these rules: codes, prefixes, names or ALL, separated by commas.")
 @_rules_option("--extend-select", "Run these rules too.")
 @_rules_option("--ignore", "Do not run these rules.")
@@ -53,7 +54,14 @@ def _rules_option(name: str, text: str) -> Callable[[Callable[..., None]], Calla
 @click.option(
     "--update-baseline", is_flag=True, help="Record the findings in the baseline; drop mended ones."
 )
-@click.option("--no-ignores", is_flag=True, help="Also report what comments and the baseline hide.")
+@click.option("--no-ignores", is_flag=True, help="Also report what is suppressed or in the baseline.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning"]),
+    default="warning",
+    show_default=True,
+    help="The lowest severity that exits 1.",
+)
 @click.option("--exit-zero", is_flag=True, help="Exit 0 even with findings. Failures still exit 2.")
 @click.option("--force-exclude", is_flag=True, help="Apply the excludes even to PATHS.")
 @click.option("--no-cache", is_flag=True, help="Neither read nor write the result cache.")
@@ -65,9 +73,11 @@ def command(
     paths: tuple[str, ...],
     output_format: str,
     output: str | None,
+    statistics: bool,
     fix: bool,
     diff: bool,
     no_ignores: bool,
+    fail_on: str,
     exit_zero: bool,
     no_cache: bool,
     colour: str,
@@ -87,6 +97,8 @@ def command(
         raise click.UsageError(
             "--diff prints a diff in place of the report, so it takes no --format or --output"
         )
+    if statistics and (diff or output_format in _CI_FORMATS):
+        raise click.UsageError("--statistics needs the text, concise or json format, and no --diff")
     with clean_exit():
         from cachelint import engine
         from cachelint.report.progress import ProgressBar
@@ -111,8 +123,9 @@ def command(
         report = build_report(result, _base_folder(output_format), with_fixes=output_format == "sarif")
         _tell_notes(report, result, options.update_baseline, options.force_exclude)
         if not diff:
-            _write(report, output_format, output, colour)
-    sys.exit(FAILED if report.errors else FINDINGS if report.items and not exit_zero else 0)
+            _write(report, output_format, statistics, output, colour)
+    fails = any(item.finding.severity in ("error", fail_on) for item in report.items)
+    sys.exit(FAILED if report.errors else FINDINGS if fails and not exit_zero else 0)
 
 
 def refuse_to_overwrite(output: str, result: "Result") -> None:
@@ -137,17 +150,18 @@ def _base_folder(output_format: str) -> Path:
     return (repository_root(here) or here) if output_format in _CI_FORMATS else here
 
 
-def _write(report: "Report", output_format: str, output: str | None, colour: str) -> None:
+def _write(report: "Report", output_format: str, counts_only: bool, output: str | None, colour: str) -> None:
     from importlib import import_module
 
-    from cachelint.report import terminal, text
+    from cachelint.report import statistics, terminal, text
 
     to_stdout = output in (None, "-")
-    if output_format == "text":
+    render = import_module(f"cachelint.report.{output_format}").render
+    if output_format in ("text", "concise"):
         coloured = terminal.use_colour(sys.stdout, colour) if to_stdout else colour == "always"
-        write_report(text.render(report, coloured), output)
+        write_report((statistics.as_text if counts_only else render)(report, coloured), output)
     else:
-        write_report(import_module(f"cachelint.report.{output_format}").render(report), output)
+        write_report((statistics.as_json if counts_only else render)(report), output)
     if not to_stdout or output_format in _CI_FORMATS:
         click.echo(text.summary(report), err=True)
 

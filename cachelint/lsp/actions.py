@@ -26,6 +26,8 @@ class Abilities(NamedTuple):
     versioned_edits: bool
     creates_files: bool
     shows_disabled: bool
+    takes_actions: bool
+    """Without this a client takes only commands, which cannot carry an edit."""
 
     @classmethod
     def of(cls, client: types.ClientCapabilities) -> "Abilities":
@@ -33,7 +35,10 @@ class Abilities(NamedTuple):
         action = client.text_document and client.text_document.code_action
         creates = bool(edit and types.ResourceOperationKind.Create in (edit.resource_operations or ()))
         return cls(
-            creates or bool(edit and edit.document_changes), creates, bool(action and action.disabled_support)
+            creates or bool(edit and edit.document_changes),
+            creates,
+            bool(action and action.disabled_support),
+            bool(action and action.code_action_literal_support),
         )
 
 

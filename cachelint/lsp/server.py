@@ -16,6 +16,7 @@ from cachelint.lsp import actions, watch
 from cachelint.lsp.buffers import Buffer
 from cachelint.lsp.checker import Checker
 from cachelint.lsp.hover import hover
+from cachelint.lsp.lifecycle import Protocol
 from cachelint.lsp.view import View
 from cachelint.project.roots import locate
 from cachelint.report.terminal import escape
@@ -31,7 +32,12 @@ _POLL_SECONDS = 1.0
 class Server(LanguageServer):
     def __init__(self) -> None:
         # pygls splits lines where the protocol does not, so it would misplace incremental edits.
-        super().__init__("cachelint", __version__, text_document_sync_kind=types.TextDocumentSyncKind.Full)
+        super().__init__(
+            "cachelint",
+            __version__,
+            text_document_sync_kind=types.TextDocumentSyncKind.Full,
+            protocol_cls=Protocol,
+        )
         self.buffers: dict[str, Buffer] = {}
         self.views: dict[str, View] = {}
         self.was_shut_down = False
@@ -189,8 +195,9 @@ async def _code_actions(ls: Server, params: types.CodeActionParams) -> list[type
     uri, kinds = params.text_document.uri, params.context.only
     if uri not in ls.buffers or (kinds and not {types.CodeActionKind.QuickFix, ""}.intersection(kinds)):
         return []
+    abilities = actions.Abilities.of(ls.client_capabilities)
     view = ls.current_view(uri)
-    if view and not actions.marks_on(view, params.range):
+    if not abilities.takes_actions or (view and not actions.marks_on(view, params.range)):
         return []
     if params.context.trigger_kind == types.CodeActionTriggerKind.Automatic:
         # Editors ask at every move of the cursor, and making a fix would delay what is being typed.
@@ -202,7 +209,6 @@ async def _code_actions(ls: Server, params: types.CodeActionParams) -> list[type
     await ls.check()  # A fix edits other files too, which may have changed on disk unseen.
     if (view := ls.current_view(uri)) is None:
         return []
-    abilities = actions.Abilities.of(ls.client_capabilities)
     offered = await ls.off_loop(functools.partial(actions.actions, view, params.range, abilities))
     view.offers[_lines(params.range)] = offered
     return offered

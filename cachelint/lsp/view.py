@@ -13,6 +13,7 @@ from cachelint.engine import ProjectResult
 from cachelint.findings import Finding, Span
 from cachelint.lsp.buffers import Buffer, Drift, Measure, to_range
 from cachelint.project.masking import MaskedSources
+from cachelint.project.sources import Sources
 from cachelint.report.terminal import escape
 
 SOURCE = "cachelint"
@@ -113,7 +114,7 @@ def _marks(path: str, places: Places) -> Iterator[Mark]:
     for finding in part.findings:
         spans = (finding.span, *(each.span for each in finding.related))
         here = next((span for span in spans if span.path == path), None)
-        if here is None or (location := places.locate(here)) is None:
+        if here is None or (location := places.locate(_first_line(here, part.sources))) is None:
             continue
         shown, is_primary = masked.finding(finding), here == finding.span
         steps = [(span, escape(label)) for span, label in dict.fromkeys(shown.related)]
@@ -135,3 +136,10 @@ def _marks(path: str, places: Places) -> Iterator[Mark]:
             ],
         )
         yield Mark(finding, diagnostic, path)
+
+
+def _first_line(span: Span, sources: Sources) -> Span:
+    if span.line == span.end_line:
+        return span
+    line = "".join(sources.lines(span.path)[span.line - 1 : span.line])
+    return span._replace(end_line=span.line, end_column=max(len(line.rstrip()) + 1, span.column))

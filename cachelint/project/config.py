@@ -10,6 +10,7 @@ from cachelint.project.errors import ProjectError, suggestion
 
 OWN_FILE = "cachelint.toml"
 PYPROJECT = "pyproject.toml"
+SCOPES = ("tenant", "user", "session")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Config:
     select: tuple[str, ...] | None = None
     extend_select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    per_file_ignores: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     exclude: tuple[str, ...] = ()
     respect_gitignore: bool = True
     baseline: str | None = None
@@ -154,6 +156,15 @@ def _list_of(read_item: Callable[[object], str]) -> Callable[[object], tuple[str
     return read
 
 
+def _per_file_ignores(value: object) -> Mapping[str, tuple[str, ...]]:
+    if not isinstance(value, dict):
+        raise ValueError(f'expected a table such as {{"scripts/" = ["CL101"]}}, not {value!r}')
+    for pattern, selectors in value.items():
+        if isinstance(selectors, dict):
+            raise ValueError(f"a pattern with a dot needs quotes, as the one that starts {pattern!r} does")
+    return {_text(pattern): _list_of(_selector)(selectors) for pattern, selectors in value.items()}
+
+
 def _models(value: object) -> Mapping[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"expected a table, not {value!r}")
@@ -167,7 +178,7 @@ def _models(value: object) -> Mapping[str, Any]:
 _READERS: dict[str, Callable[[object], Any]] = {
     "strict": _flag,
     "tenancy": _one_of("auto", "single", "multi"),
-    "required-scopes": _list_of(_one_of("tenant", "user", "session")),
+    "required-scopes": _list_of(_one_of(*SCOPES)),
     "key-builder": _dotted_name,
     "tenant-words": _list_of(_text),
     "user-words": _list_of(_text),
@@ -179,6 +190,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "select": _list_of(_selector),
     "extend-select": _list_of(_selector),
     "ignore": _list_of(_selector),
+    "per-file-ignores": _per_file_ignores,
     "exclude": _list_of(_text),
     "respect-gitignore": _flag,
     "baseline": _text,

@@ -41,9 +41,8 @@ class Excludes(NamedTuple):
             for folder in above
             if (lines := _gitignore_lines(str(folder)))
         )
-        configured = [pattern.replace("./", "/", pattern.startswith("./")) for pattern in config.exclude]
         return cls(
-            Patterns(configured) if configured else None,
+            Patterns.configured(config.exclude) if config.exclude else None,
             tuple(patterns for patterns in gitignores if not _hides_all(patterns, "")),
             config.respect_gitignore,
         )

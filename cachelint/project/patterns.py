@@ -32,6 +32,19 @@ class Patterns:
         wild = "|".join(fnmatch.translate(glob) for glob in sorted(globs - self._names))
         self._fits_wildcard = re.compile(wild or "(?!)").match
 
+    @classmethod
+    def configured(cls, lines: Iterable[str]) -> "Patterns":
+        """In the configuration, `./scripts` means the one at the root."""
+        return cls(line.removeprefix(".") if line.startswith("./") else line for line in lines)
+
+    def covers(self, path: str) -> bool:
+        """Whether they name this file or a folder above it."""
+        names = path.split("/")
+        return any(
+            self.verdict("/".join(names[:depth]), name, depth < len(names))
+            for depth, name in enumerate(names, 1)
+        )
+
     def verdict(self, path: str, name: str, is_folder: bool) -> bool | None:
         """True if the entry is excluded, False if a `!` pattern takes it back, None if none speaks of it."""
         if name not in self._names and not self._fits_wildcard(name):

@@ -1,10 +1,12 @@
 """Which rules run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from cachelint import catalog
+from cachelint.findings import Finding
 from cachelint.project.config import Config
 from cachelint.project.errors import ProjectError, suggestion
+from cachelint.project.patterns import Patterns
 
 
 def matching_codes(selector: str) -> list[str]:
@@ -27,6 +29,16 @@ def enabled_codes(
     enabled = {rule.code for rule in catalog.rules() if config.strict or not rule.opt_in}
     enabled = _amend(enabled, config.select, config.extend_select, config.ignore)
     return frozenset(_amend(enabled, select, extend_select, ignore))
+
+
+def ignored_per_file(config: Config, findings: Collection[Finding]) -> set[Finding]:
+    """A pattern that starts with `!` stands for all the files that the rest of it does not name."""
+    ignored: set[Finding] = set()
+    for pattern, selectors in config.per_file_ignores.items():
+        codes = {code for selector in selectors for code in matching_codes(selector)}
+        files, is_negated = Patterns.configured([pattern.removeprefix("!")]), pattern.startswith("!")
+        ignored.update(f for f in findings if f.code in codes and files.covers(f.span.path) != is_negated)
+    return ignored
 
 
 def _amend(

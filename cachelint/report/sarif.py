@@ -28,7 +28,8 @@ def render(report: Report) -> str:
         rules=[_rule(rule) for rule in catalog.rules()],
     )
     invocation = om.Invocation(
-        execution_successful=not report.errors,
+        # Code scanning may drop every result of an unsuccessful run, so a failed file is only a notification.
+        execution_successful=bool(report.files_checked or report.items or not report.errors),
         tool_execution_notifications=[_notification(error) for error in report.errors] or None,
     )
     run = om.Run(

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from cachelint import catalog
-from cachelint.findings import Span
+from cachelint.findings import Finding, Span
 from cachelint.report.excerpt import Row, rows
 from cachelint.report.terminal import escape, paint
 from cachelint.report.view import Item, Report
 
 _MAX_RELATED = 6
 _WIDTH = 100
+_STYLES = {"error": "red", "warning": "yellow"}
 
 
 def render(report: Report, colour: bool = False) -> str:
@@ -44,13 +45,16 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def title(finding: Finding, colour: bool) -> str:
+    return paint(f"{finding.severity}[{finding.code}]", _STYLES[finding.severity], colour)
+
+
 def _finding(item: Item, colour: bool) -> Iterator[str]:
     finding = item.finding
-    style = "red" if finding.severity == "error" else "yellow"
-    gutter = max(len(str(span.end_line)) for span in item.excerpts)
+    gutter = max(len(str(span.line)) for span in item.excerpts)
     margin = " " * gutter
-    title = paint(f"{finding.severity}[{finding.code}]", style, colour)
-    yield f"{title} {catalog.rule(finding.code).name}: {paint(escape(finding.message), 'bold', colour)}"
+    message = paint(escape(finding.message), "bold", colour)
+    yield f"{title(finding, colour)} {catalog.rule(finding.code).name}: {message}"
 
     labels: dict[Span, list[str]] = {finding.span: []}
     for span, label in finding.related:
@@ -60,14 +64,13 @@ def _finding(item: Item, colour: bool) -> Iterator[str]:
     bar = paint(f"{margin} |", "blue", colour)
     for path in dict.fromkeys(span.path for span in shown):
         here = [span for span in shown if span.path == path]
-        yield f"{margin}{paint('-->', 'blue', colour)} {_place(here[0])}"
+        yield f"{margin}{paint('-->', 'blue', colour)} {place(here[0])}"
         yield bar
         marks: list[tuple[Row, str]] = []
         for span in here:
-            sign, ink = ("^", style) if span == finding.span else ("-", "blue")
-            span_rows = list(rows(span, item.excerpts[span]))
-            for row in span_rows:
-                label = "; ".join(labels[span]) if row is span_rows[-1] else ""
+            sign, ink = ("^", _STYLES[finding.severity]) if span == finding.span else ("-", "blue")
+            label = "; ".join(labels[span])
+            for row in rows(span, item.excerpts[span][:1]):
                 marks.append((row, paint(f"{sign * row.length} {label}".strip(), ink, colour)))
         previous: Row | None = None
         for row, mark in sorted(marks):
@@ -75,8 +78,7 @@ def _finding(item: Item, colour: bool) -> Iterator[str]:
                 yield paint(f"{margin} :", "blue", colour)
             if not previous or (row.number, row.text) != (previous.number, previous.text):
                 yield f"{paint(f'{row.number:>{gutter}} |', 'blue', colour)} {row.text}".rstrip()
-            if mark:
-                yield f"{bar} {' ' * row.indent}{mark}"
+            yield f"{bar} {' ' * row.indent}{mark}"
             previous = row
         yield bar
 
@@ -86,7 +88,7 @@ def _finding(item: Item, colour: bool) -> Iterator[str]:
         return f"{margin} {paint(f'= {heading}:', 'blue', colour)} " + f"\n{bar}       ".join(wrapped)
 
     if unshown:
-        yield footer("also", ", ".join(map(_place, unshown)))
+        yield footer("also", ", ".join(map(place, unshown)))
     if finding.confidence == "low":
         yield footer("note", "Low confidence: part of this could not be resolved from the source.")
     if finding.advice:
@@ -95,5 +97,5 @@ def _finding(item: Item, colour: bool) -> Iterator[str]:
         yield footer("fix", "Automatic. --diff shows it.")
 
 
-def _place(span: Span) -> str:
+def place(span: Span) -> str:
     return f"{escape(span.path)}:{span.line}:{span.column}"
