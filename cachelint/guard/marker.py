@@ -62,9 +62,6 @@ def mark(body: Json, route: Route, marker: str, preambles: Sequence[str]) -> tup
     system = body.get(route.system) if route.system else None
     outside = [{"role": "system", "content": system}] if system else []
     opener = _open_with_user(prompt)
-    if opener is not None and not _is_plain(opener) and not outside and opener is prompt[0]:
-        # A name or an image can precede a user's own text, and a second user turn is often an error.
-        (outside if route.system else prompt).insert(0, {"role": "system", "content": ""})
     shared = _mark_messages([*outside, *prompt], opener, text, preambles)
     if route.system and outside:
         body[route.system] = outside[0]["content"]
@@ -88,19 +85,16 @@ def _mark_raw(body: Json, field: str, label: str, preambles: Sequence[str]) -> b
 
 
 def _open_with_user(messages: list[Json]) -> Json | None:
-    """Return the first turn after the system's, having made it a user's that starts with text."""
+    """Return the first turn after the system's, having made it a user's with nothing but text."""
     at = next((at for at, message in enumerate(messages) if message.get("role") not in _SYSTEM_ROLES), None)
     if at is None:
         return None
-    content = messages[at].get("content")
-    parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
-    # Engines turn a tool's result into a turn of its own.
-    is_users = messages[at].get("role") == "user" and all(part.get("type") != "tool_result" for part in parts)
-    if not is_users or not (parts or isinstance(content, str)):
-        messages.insert(at, {"role": "user", "content": ""})
-    elif isinstance(content, list) and not _is_text_part(content[0]):
-        kind = "input_text" if parts[0].get("type") == "input_image" else "text"
-        content.insert(0, {"type": kind, "text": ""})
+    opener = {"role": "user", "content": ""}
+    if messages[at].get("role") != "user":
+        messages.insert(at, opener)
+    elif not _is_plain(messages[at]):
+        # A name, an image or a tool's result can precede the text. Many templates want turns to alternate.
+        messages[at:at] = [opener, {"role": "assistant", "content": "OK"}]
     return messages[at]
 
 

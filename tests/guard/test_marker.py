@@ -80,11 +80,10 @@ def test_each_route_is_marked(gateway, label, path, body, expected):
 
 
 @pytest.mark.parametrize("first", [{"content": [IMAGE]}, {"content": "a", "name": "SECRET"}])
-def test_a_user_turn_with_more_than_text_gets_a_system_marker_before_it(gateway, label, first):
+def test_a_user_turn_with_more_than_text_gets_a_marked_exchange_before_it(gateway, label, first):
     forwarded = gateway.forwarded({"messages": [{"role": "user", **first}]})
-    system, user = texts(forwarded)
-    assert system == label
-    assert user in (label + "a", [{"type": "text", "text": label}, IMAGE])
+    assert [message["role"] for message in forwarded["messages"]] == ["user", "assistant", "user"]
+    assert texts(forwarded) == [label, "OK", first["content"]]
 
 
 @pytest.mark.parametrize("role", ["assistant", "tool", "SECRET"])
