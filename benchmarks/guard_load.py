@@ -20,13 +20,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import httpx
 import redis.asyncio
 
 EXAMPLE = Path(__file__).parents[1] / "examples/gateway"
 TENANTS, EVENTS, BATCH = [f"tenant-{number}" for number in range(10)], 50, 1000
 EVENT = b'data: {"choices":[{"index":0,"delta":{"content":"word"}}]}\n\n'
-VECTOR = json.dumps({"embedding": [random.gauss(0, 0.03) for _ in range(1536)]}).encode()
+VECTOR = json.dumps(
+    {"embedding": [random.gauss(0, 0.03) for _ in range(1536)]}, separators=(",", ":")
+).encode()
 VECTORS = b'{"data":[%b]}' % b",".join([VECTOR] * BATCH)
 TOKEN_IDS = json.dumps({"input": [random.choices(range(50_000), k=800)] * BATCH}).encode()
 
@@ -69,18 +70,27 @@ def engine(all_open):
     return asyncio.start_server(serve, "127.0.0.1", 0, backlog=4096)
 
 
-async def chat(client, tenant, **fields):
+async def post(port, path, tenant, body):
+    """Return the status and the content. A client library would cost more time than the gateway."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    with contextlib.closing(writer):
+        head = f"POST /v1/{path} HTTP/1.0\r\nhost: x\r\nx-api-key: {tenant}\r\ncontent-length: {len(body)}"
+        writer.write(f"{head}\r\n\r\n".encode() + body)
+        head, _, content = (await asyncio.wait_for(reader.read(), 60)).partition(b"\r\n\r\n")
+    return head[9:12].decode(), content
+
+
+async def chat(port, tenant, **fields):
     body = {"messages": [{"role": "user", "content": secrets.token_hex(200)}], **fields}
-    return await client.post("/v1/chat/completions", json=body, headers={"x-api-key": tenant})
+    return await post(port, "chat/completions", tenant, json.dumps(body).encode())
 
 
-async def stream(client, tenant):
+async def stream(port, tenant):
     try:
-        reply = await chat(client, tenant, stream=True)
-    except httpx.HTTPError as error:
+        status, content = await chat(port, tenant, stream=True)
+    except OSError as error:
         return type(error).__name__
-    is_whole = reply.content == EVENT * EVENTS + b"data: [DONE]\n\n"
-    return "complete" if is_whole else f"status {reply.status_code}, incomplete"
+    return "complete" if content == EVENT * EVENTS + b"data: [DONE]\n\n" else f"status {status}, incomplete"
 
 
 async def timed(awaitable):
@@ -88,22 +98,21 @@ async def timed(awaitable):
     return await awaitable, time.perf_counter() - started
 
 
-async def hold_streams(client, count):
-    streams = (stream(client, TENANTS[number % len(TENANTS)]) for number in range(count))
+async def hold_streams(port, count):
+    streams = (stream(port, TENANTS[number % len(TENANTS)]) for number in range(count))
     outcomes, seconds = await timed(asyncio.gather(*streams))
     return Counter(outcomes), seconds
 
 
-async def chat_beside_batch(client):
+async def chat_beside_batch(port):
     """Return the batch's time, and the longest that another tenant's chat took meanwhile."""
-    post = client.post("/v1/embeddings", content=TOKEN_IDS, headers={"x-api-key": TENANTS[0]})
-    batch, longest = asyncio.create_task(timed(post)), 0.0
+    batch, longest = asyncio.create_task(timed(post(port, "embeddings", TENANTS[0], TOKEN_IDS))), 0.0
     while not batch.done():
-        reply, seconds = await timed(chat(client, TENANTS[1]))
-        reply.raise_for_status()
+        (status, _), seconds = await timed(chat(port, TENANTS[1]))
+        assert status == "200"
         longest = max(longest, seconds)
-    reply, seconds = batch.result()
-    assert reply.content == VECTORS
+    (_, content), seconds = batch.result()
+    assert content == VECTORS
     return seconds, longest
 
 
@@ -111,10 +120,10 @@ async def main(count):
     redis_port, port = free_port(), free_port()
     async with contextlib.AsyncExitStack() as stack:
         server = await stack.enter_async_context(await engine(asyncio.Barrier(count)))
-        engine_url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        engine_port = server.sockets[0].getsockname()[1]
         settings = {
             "CACHE_SCOPE_SECRET": secrets.token_hex(32),
-            "ENGINE_URL": engine_url,
+            "ENGINE_URL": f"http://127.0.0.1:{engine_port}",
             "GATEWAY_KEYS": json.dumps({tenant: tenant for tenant in TENANTS}),
             "GATEWAY_EMBEDDINGS": "allow",
             "GATEWAY_THROTTLE": "refuse",
@@ -127,23 +136,16 @@ async def main(count):
         command += ["--log-level", "warning"]
         await stack.enter_async_context(serving(command, port, cwd=EXAMPLE, env=os.environ | settings))
 
-        options = {"limits": httpx.Limits(max_connections=None, max_keepalive_connections=0), "timeout": 60}
-        direct, gateway = [
-            await stack.enter_async_context(httpx.AsyncClient(base_url=url, trust_env=False, **options))
-            for url in (engine_url, f"http://127.0.0.1:{port}")
-        ]
-        _, bare_seconds = await hold_streams(direct, count)
-        outcomes, seconds = await hold_streams(gateway, count)
+        _, bare_seconds = await hold_streams(engine_port, count)
+        outcomes, seconds = await hold_streams(port, count)
         store = await stack.enter_async_context(redis.asyncio.from_url(settings["REDIS_URL"]))
         checks = (await store.info("commandstats"))["cmdstat_eval"]["calls"]
-        print(
-            f"{count} streams of {EVENTS} events, all open at once: {dict(outcomes)}; {checks} checks in Redis"
-        )
+        print(f"{count} streams of {EVENTS} events, all at once: {dict(outcomes)}; {checks} Redis checks")
         print(
             f"{seconds:.1f} s, against {bare_seconds:.1f} s with no gateway ({seconds / bare_seconds:.1f}x)"
         )
 
-        seconds, longest = await chat_beside_batch(gateway)
+        seconds, longest = await chat_beside_batch(port)
         sizes = f"{len(TOKEN_IDS) / 1e6:.0f} MB in and {len(VECTORS) / 1e6:.0f} MB out"
         print(f"A batch of {sizes} took {seconds:.2f} s; another tenant waited at most", end=" ")
         print(f"{longest:.2f} s ({longest / seconds:.0%})")
