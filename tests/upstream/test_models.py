@@ -14,7 +14,7 @@ TABLES = [
     for section, tables in tomllib.loads(path.read_text("utf-8")).items()
     for table in tables
 ]
-WITHOUT_WHEELS = {"llama_cpp", "tensorrt_llm", "frappe", "odoo"}
+WITHOUT_WHEELS = {"llama_cpp", "tensorrt_llm", "frappe", "odoo", "vecs"}
 BUILT_ON = [
     ("langchain", "langchain_core"),
     ("langchain_qdrant", "qdrant_client"),
