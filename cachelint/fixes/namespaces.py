@@ -39,11 +39,15 @@ def plan(code: Code, facts: Facts, finding: Finding) -> Plan:
     index, search = next(found, (None, None))
     if index is None or search is None or not search.argument:
         raise Unsure("this store takes no namespace with each call")
-    if any(scope.note or scope.listed for scope in search.scopes if scope.role in ("filter", "partition")):
+    if any(
+        scope.note or scope.listed
+        for scope in search.scopes
+        if scope.role in ("filter", "partition") and scope.kind
+    ):
         raise Unsure("a namespace would not stand in for this search's own scope")
     main = code.node(search.place.span)
-    owner = index.owner()
-    kinds = [owner[1].kind] if owner else [each.kind for each in index.scopes(search, "reach")]
+    owner = index.owner
+    kinds = [owner.kind] if owner else [each.kind for each in index.scopes(search, "reach")]
     kind = Kind(kinds[0]) if kinds else Kind.TENANT
     identity = chosen(code, Reach(code, main), main, Need(kind))
     draft = Draft(code)

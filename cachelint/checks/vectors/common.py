@@ -4,8 +4,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cachelint.checks.vectors.indexes import Index
-from cachelint.families.vectors.facts import Role, VectorPlace, VectorScope, VectorUse
-from cachelint.findings import Confidence, Finding, Related, Severity
+from cachelint.families.vectors.facts import (
+    PRINCIPALS,
+    RESOURCE,
+    TENANT,
+    USER,
+    Role,
+    VectorPlace,
+    VectorScope,
+    VectorUse,
+)
+from cachelint.families.vectors.held import UNRESTRICTED
+from cachelint.families.vectors.identities import field_stem
+from cachelint.findings import Confidence, Finding, Missing, Related, Severity
+
+_APPLIED: tuple[Role, ...] = ("partition", "filter", "argument")
 
 
 @dataclass(frozen=True)
@@ -17,15 +30,75 @@ class Search:
         return self.index.scopes(self.use, *roles)
 
     def firm(self, *roles: Role) -> list[VectorScope]:
-        """Every scope that always holds, whether or not the rules ask for it."""
-        return [scope for scope in self.use.scopes if scope.role in roles and not scope.note]
+        """Every principal that always holds, whether or not the rules ask for it."""
+        return [s for s in self.use.scopes if s.role in roles and s.kind in PRINCIPALS and not s.note]
 
     def uncovered(self, scopes: Iterable[VectorScope], *roles: Role) -> list[VectorScope]:
         """Those that no firm scope in one of `roles` makes redundant."""
         kinds = {scope.kind for scope in self.firm(*roles)}
-        if kinds - {"tenant"}:
-            return []
-        return [scope for scope in scopes if not kinds or scope.kind == "user"]
+        return [] if USER in kinds else [scope for scope in scopes if not kinds or scope.kind == USER]
+
+    @property
+    def applied(self) -> list[VectorScope]:
+        """Every input that bears on which entries are ranked."""
+        return [scope for scope in self.use.scopes if scope.role in _APPLIED]
+
+    @property
+    def is_held_to_principal(self) -> bool:
+        return bool(self.firm(*_APPLIED))
+
+    @property
+    def resources(self) -> list[VectorScope]:
+        return [scope for scope in self.applied if scope.kind == RESOURCE and not scope.note]
+
+    @property
+    def loose(self) -> list[VectorScope]:
+        return [scope for scope in self.scopes(*_APPLIED) if scope.note not in ("", UNRESTRICTED)]
+
+    @property
+    def ignored(self) -> list[VectorScope]:
+        """What it is given and does not use: a principal, a resource, or a whole filter."""
+        others = [
+            s for s in self.use.scopes if s.role == "ignored" and s.kind not in PRINCIPALS and not s.logged
+        ]
+        is_wanted = self.index.facts.has_principals and all(scope.given for scope in self.applied)
+        return [
+            *self.scopes("ignored"),
+            *(s for s in others if is_wanted or field_stem(s.label) in self.index.fields),
+        ]
+
+    @property
+    def applied_by_callers(self) -> bool:
+        """It has inputs of unknown meaning, through which a caller may scope it."""
+        return any(
+            not scope.unchecked and (scope.role != "partition" or scope.given != "setting")
+            for scope in self.applied
+        )
+
+    @property
+    def is_chosen(self) -> bool:
+        """The index is picked anew for each call, by something that is no principal."""
+        return any(
+            s.role == "partition" and s.kind not in PRINCIPALS and not s.given for s in self.use.scopes
+        )
+
+    @property
+    def is_configured(self) -> bool:
+        """The index, or its name, is handed to the code that searches it."""
+        return any(scope.role == "partition" and scope.given for scope in self.use.scopes)
+
+    @property
+    def has_unseen_filter(self) -> bool:
+        return any(s.role in ("filter", "late") and s.is_whole_filter for s in self.use.scopes)
+
+    @property
+    def may_be_scoped_elsewhere(self) -> bool:
+        """By a hook of the ORM, a schema for each tenant, or a policy on the caller's token."""
+        is_signed = self.index.table("secured-by-token") and not self.use.bypasses_security
+        is_switched = self.index.table("switched", "") and not (
+            self.index.owner and self.index.owner.kind == TENANT
+        )
+        return bool(self.index.table("hooked", "") or is_switched or is_signed) and not self.scopes("ignored")
 
     @property
     def title(self) -> str:
@@ -42,7 +115,7 @@ class Search:
             place.span
             for other in self.index.facts.of(VectorUse)
             if other.place == use.place and other.callers
-            if Search(other, self.index).firm("partition", "filter")
+            if Search(other, self.index).is_held_to_principal
             for place in (other.place, *other.callers)
         }
         return next((place for place in (use.place, *use.callers) if place.span not in sound), use.place)
@@ -58,12 +131,26 @@ class Search:
         related: Iterable[Related],
         place: VectorPlace | None = None,
         severity: Severity = "error",
+        kind: str = "",
     ) -> Finding:
         place = place or self.use.place
         steps = [*related, Related(self.use.place.span, "the search")]
         others = {step.span: step for step in steps if step.span != place.span}
-        is_guess = self.use.product.name in ("unknown", "home-made")
+        is_shown = code != "CL202" or self.loose or (self.index.owner and self.index.owner.is_named)
+        is_guess = self.use.product.name in ("unknown", "home-made") or not is_shown
         confidence: Confidence = "medium" if is_guess or severity == "warning" else "high"
+        named = (
+            s for s in self.scopes("filter", "late", "ignored", "reach") if s.kind == kind and not s.listed
+        )
+        missing = next((Missing(kind, scope.label, scope.span) for scope in named), Missing(kind))
         return Finding(
-            code, message, place.span, advice, tuple(others.values()), place.symbol, severity, confidence
+            code,
+            message,
+            place.span,
+            advice,
+            tuple(others.values()),
+            place.symbol,
+            severity,
+            confidence,
+            missing=(missing,) if kind in PRINCIPALS else (),
         )

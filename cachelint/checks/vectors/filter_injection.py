@@ -10,7 +10,9 @@ def check(search: Search) -> Finding | None:
         return None
     scopes = search.uncovered(search.scopes("filter", "late"), "partition")
     may_hold_scope = (
-        use.open_fields and search.index.facts.has_principals and not (use.chosen or search.firm("partition"))
+        use.open_fields
+        and search.index.facts.has_principals
+        and not (search.is_chosen or search.firm("partition"))
     )
     if not scopes and not may_hold_scope:
         return None

@@ -1,10 +1,38 @@
 """The project's vector indexes: which uses belong together, and whose entries each holds."""
 
-from collections.abc import Iterable, Sequence
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cachelint.families.facts import Facts, settled
-from cachelint.families.vectors.facts import Role, VectorScope, VectorTable, VectorUse
+from cachelint.families.vectors.facts import (
+    PRINCIPALS,
+    SESSION_VALUE,
+    TENANT,
+    USER,
+    Role,
+    VectorFunction,
+    VectorScope,
+    VectorTable,
+    VectorUse,
+)
+from cachelint.families.vectors.identities import field_stem, is_author, kind_of
+from cachelint.findings import Span
+from cachelint.principals.words import Vocabulary
+
+_APPLIED: tuple[Role, ...] = ("payload", "partition", "filter", "argument", "late")
+
+
+class Owner(NamedTuple):
+    """A sign that an index's entries belong to principals."""
+
+    kind: str
+    label: str
+    span: Span | None = None
+    is_named: bool = True
+    """The entries or their searches name the owner. Otherwise they are only written on one's behalf."""
 
 
 @dataclass
@@ -12,7 +40,7 @@ class Index:
     facts: Facts
     uses: list[VectorUse] = field(default_factory=list)
     views: list[VectorUse] = field(default_factory=list)
-    """Also those that a caller's view replaced."""
+    """Also those that a caller's view replaced, and writes that may be this index's."""
 
     @property
     def searches(self) -> list[VectorUse]:
@@ -20,72 +48,104 @@ class Index:
 
     @property
     def writes(self) -> list[VectorUse]:
-        return [use for use in self.uses if use.action == "write"]
+        return [use for use in settled(self.views) if use.action == "write"]
+
+    def counts(self, kind: str) -> bool:
+        """Whether the rules keep principals of this kind apart."""
+        return kind == USER or (kind == TENANT and self.facts.config.tenancy != "single")
 
     def scopes(self, use: VectorUse, *roles: Role) -> list[VectorScope]:
-        """Those that the rules care about: no sessions, and no tenants where there is only one."""
-        ignored = ("session", "tenant") if self.facts.config.tenancy == "single" else ("session",)
-        found = [scope for scope in use.scopes if scope.role in roles and scope.kind not in ignored]
-        return sorted(found, key=lambda scope: (scope.listed, scope.kind != "tenant"))
+        """The principals in these roles, tenants first."""
+        found = [scope for scope in use.scopes if scope.role in roles and self.counts(scope.kind)]
+        return sorted(found, key=lambda scope: (scope.listed, scope.kind != TENANT))
 
-    def table(self, says: str, name: str = "") -> list[VectorTable]:
-        name = name or self.uses[0].index
+    def table(self, says: str, name: str | None = None) -> list[VectorTable]:
+        if self.uses[0].product.name not in ("pgvector", "home-made"):
+            return []
+        name = self.uses[0].index if name is None else name
+        tables = [table for table in self.facts.of(VectorTable) if table.says == says]
         # Django puts its application's label before a model's name.
-        return [
-            table
-            for table in self.facts.of(VectorTable)
-            if table.says == says
-            and self._is_sql
-            and (table.name == name or table.name.partition("_")[2] == name)
+        return [t for t in tables if t.name == name] or [
+            t for t in tables if name and t.name.partition("_")[2] == name
         ]
 
-    def column_kind(self) -> str:
-        """The principal that the table, or one that it refers to, has a column for."""
-        tables = self.table("columns")
-        tables += [
-            other
-            for table in tables
-            for name in table.references
-            if name
-            for other in self.table("columns", name)
-        ]
-        is_single = self.facts.config.tenancy == "single"
-        return next((t.kind for t in tables if t.kind and not (is_single and t.kind == "tenant")), "")
+    @functools.cached_property
+    def columns(self) -> list[str]:
+        """Of its table and those that it refers to, with an id for each of those."""
+        names, found = [self.uses[0].index], []
+        for name in names:
+            for table in self.table("columns", name) if name else ():
+                found += [*table.columns, *(f"{other.removesuffix('s')}_id" for other in table.references)]
+                is_principal = self._kind(f"{name.removesuffix('s')}_id") in PRINCIPALS
+                names += [] if is_principal else [other for other in table.references if other not in names]
+        return found
+
+    @functools.cached_property
+    def fields(self) -> set[str]:
+        """What its entries are known to be told apart by, without endings such as `_id`."""
+        scopes = (s for use in self.views for s in use.scopes if s.role in _APPLIED and s.kind)
+        return {*map(field_stem, self.columns), *(field_stem(n) for s in scopes for n in (s.field, s.label))}
+
+    @functools.cached_property
+    def owner(self) -> Owner | None:
+        return min(self._owners(), key=lambda owner: (not owner.is_named, owner.kind != TENANT), default=None)
+
+    def _owners(self) -> Iterator[Owner]:
+        for use in sorted(self.views, key=lambda use: use.action != "write"):
+            for scope in self.scopes(use, *_APPLIED):
+                if not (scope.listed and use.named_public) and not (
+                    scope.role == "payload" and is_author(scope.field)
+                ):
+                    yield Owner(scope.kind, scope.label, scope.span)
+        yield from (
+            Owner(kind, c) for c in self.columns if self.counts(kind := self._kind(c)) and not is_author(c)
+        )
+        for use in self.writes:
+            for scope in () if use.named_public or use.settled else self.scopes(use, "reach", "dropped"):
+                yield Owner(scope.kind, scope.label, scope.span, is_named=False)
 
     def protection(self) -> str:
         """What holds every search to its caller, whatever the code passes."""
-        states = [*self.table("secured"), *self.table("unsecured")]
-        if states and all(state.says == "secured" for state in states):
+        lapses = [*self.table("unsecured"), *self.table("secured-by-token")]
+        if self.table("secured") and not lapses and not any(use.bypasses_security for use in self.searches):
             return "the table is under row-level security"
-        if any(use.action == "create" and use.settled_by for use in self.uses):
+        if any(use.action == "create" and use.settled == "enforced" for use in self.uses):
             return "the server rejects a request that names no tenant"
         return ""
 
-    def owner(self) -> tuple[VectorUse, VectorScope] | None:
-        """A use which shows that entries belong to principals."""
-        for use in sorted(self.views, key=lambda use: use.action != "write"):
-            roles: list[Role] = ["payload", "partition", "filter", "late"]
-            if use.action == "write" and not use.named_public:
-                roles.append("reach")
-            shown = [s for s in self.scopes(use, *roles) if s.kind and not (s.listed and use.named_public)]
-            if shown:
-                return use, shown[0]
-        return None
-
     def is_public(self) -> bool:
-        """Whether there is a sign that entries belong to no one, and none against."""
-        if self.owner() or self.column_kind():
+        """Whether all that it holds can be seen, and belongs to no one."""
+        if self.owner:
             return False
-        is_filled_openly = bool(self.writes) and not any(write.doubt for write in self.writes)
-        return is_filled_openly or bool(self.table("columns")) or any(use.named_public for use in self.uses)
+        if self.table("columns"):
+            return not any((self._kind(c) and c != "id") or "meta" in c for c in self.columns)
+        is_tied = (
+            write.doubt or any(s.kind and s.role != "reach" for s in write.scopes) for write in self.writes
+        )
+        return bool(self.writes) and not any(is_tied)
 
-    @property
-    def _is_sql(self) -> bool:
-        return self.uses[0].product.name in ("pgvector", "home-made")
+    def is_partitioned(self) -> bool:
+        return any(
+            self._kind(column) in PRINCIPALS
+            for table in self.table("partitioned")
+            for column in table.columns
+        )
+
+    def _kind(self, name: str) -> str:
+        return kind_of(self._vocabulary, name)
+
+    @functools.cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return self.facts.principals.vocabulary(self.facts.config)
 
 
 def indexes(facts: Facts) -> list[Index]:
-    views = sorted(facts.of(VectorUse), key=lambda use: (use.place.span, use.chain.entry))
+    functions = {function.name: function for function in facts.of(VectorFunction)}
+    views = [
+        _through(functions[use.function], use, facts) if use.function in functions else use
+        for use in facts.of(VectorUse)
+    ]
+    views.sort(key=lambda use: (use.place.span, use.chain.entry))
     run = {use.retriever for use in views}
     current = set(settled(views))
     names = _names_by_holder(views)
@@ -95,7 +155,64 @@ def indexes(facts: Facts) -> list[Index]:
         index.views.append(use)
         if use in current and not (use.action == "retriever" and use.place.span in run):
             index.uses.append(use)
-    return [index for index in found.values() if index.uses]
+    used = [index for index in found.values() if index.uses]
+    # Names are often spelled differently in the code that writes and the code that searches.
+    unsearched = [use for index in used if not index.searches for use in index.views]
+    for index in used:
+        if index.searches and not index.writes and not index.table("columns"):
+            index.views += [use for use in unsearched if _may_be_same(use, index.searches[0])]
+    return used
+
+
+def _may_be_same(write: VectorUse, search: VectorUse) -> bool:
+    """Two constant names tell two indexes apart."""
+    is_same_make = write.product.name == search.product.name or "LangChain" in (
+        write.product.name,
+        search.product.name,
+    )
+    are_constant = all(use.index and not set(use.index) & set("${") for use in (write, search))
+    return is_same_make and (not are_constant or bool(search.function))
+
+
+def _through(function: VectorFunction, use: VectorUse, facts: Facts) -> VectorUse:
+    """The call of a database function, as the search that the function runs."""
+    vocabulary = facts.principals.vocabulary(facts.config)
+    columns = {variable: column for column, variable in function.conditions}
+    scopes = []
+    for scope in use.scopes:
+        if scope.role == "filter" and scope.field:
+            parameter = (
+                dict(enumerate(function.parameters)).get(int(scope.field))
+                if scope.field.isdecimal()
+                else scope.field
+            )
+            if parameter in columns:
+                kind = (
+                    scope.kind
+                    if scope.kind in PRINCIPALS
+                    else kind_of(vocabulary, columns[parameter]) or scope.kind
+                )
+                scope = dataclasses.replace(scope, field=columns[parameter], kind=kind)
+            elif parameter in function.parameters or scope.kind:
+                scope = (
+                    dataclasses.replace(
+                        scope, note=f"is passed to `{function.name}`, which does not filter on it"
+                    )
+                    if not _is_mapping(function, scope)
+                    else scope
+                )
+        scopes.append(scope)
+    if (column := columns.get(SESSION_VALUE)) and (kind := kind_of(vocabulary, column)):
+        scopes.append(VectorScope("filter", kind, column, function.span, field=column, origin="ambient"))
+    is_open = use.bypasses_security or function.runs_as_owner
+    return dataclasses.replace(
+        use, index=function.table, scopes=tuple(scopes), function="", bypasses_security=is_open
+    )
+
+
+def _is_mapping(function: VectorFunction, scope: VectorScope) -> bool:
+    """An entry of a mapping that the function matches a JSON column against."""
+    return scope.field not in function.parameters and any(not column for column, _ in function.conditions)
 
 
 def _names_by_holder(uses: Iterable[VectorUse]) -> dict[str, set[str]]:
@@ -106,11 +223,12 @@ def _names_by_holder(uses: Iterable[VectorUse]) -> dict[str, set[str]]:
     return names
 
 
-def _key(use: VectorUse, names: dict[str, set[str]]) -> tuple[str, str]:
+def _key(use: VectorUse, names: Mapping[str, set[str]]) -> tuple[str, str]:
     """A name where there is one. One that only some callers show is shared by the handle's other uses."""
-    known: Sequence[str] = sorted(names.get(use.holder, ()))
+    known = sorted(names.get(use.holder, ()))
     is_field = use.index.startswith("{self.") or not use.index
-    if is_field and len(known) == 1 and not use.chosen and use.holder.count(":") == 2:
+    is_chosen = any(scope.role == "partition" and not scope.given for scope in use.scopes)
+    if is_field and len(known) == 1 and not is_chosen and use.holder.count(":") == 2:
         return "", known[0]
     if use.index and not is_field:
         return "", use.index

@@ -1,29 +1,84 @@
 """CL202: a search over principals' entries has no scope, or one that fails open."""
 
 from cachelint.checks.vectors.common import Search
-from cachelint.families.vectors.facts import VectorUse
+from cachelint.families.vectors.facts import RESOURCE, TENANT, USER, VectorScope, VectorUse
+from cachelint.families.vectors.held import OPTIONAL
+from cachelint.families.vectors.identities import field_stem
 from cachelint.findings import Finding, Related
 
-LOOSE_SCOPE = "the scope that may not hold"
+CAUSE = "the scope that may not hold"
 
 
 def check(search: Search) -> Finding | None:
-    if search.use.action == "lookup" or search.use.chosen == "resource" or search.index.is_public():
+    if search.use.action == "lookup" or search.index.is_public():
         return None
-    return _fails_open(search) or _has_no_scope(search)
+    if search.is_held_to_principal:
+        return _lacks_narrower_scope(search) or _can_be_planted(search)
+    if resources := search.resources:
+        return _trusts_resource(search, resources)
+    if search.use.doubt and not search.ignored:
+        return None
+    return _fails_open(search, search.loose) or _has_no_scope(search)
 
 
-def _fails_open(search: Search) -> Finding | None:
-    loose = [scope for scope in search.scopes("partition", "filter") if scope.note]
-    if firm := search.firm("partition", "filter"):
-        # Beside a tenant that holds, an optional user only narrows the search; an allow-list guards it.
-        is_narrow = any(scope.kind != "tenant" for scope in firm)
-        loose = [scope for scope in loose if scope.listed and scope.kind == "user" and not is_narrow]
-    if not loose or (search.use.chosen and not firm and search.use.doubt):
+def _lacks_narrower_scope(search: Search) -> Finding | None:
+    """Beside a tenant that holds, an optional user only narrows the search; an allow-list guards it."""
+    firm = search.firm("partition", "filter", "argument")
+    if any(scope.kind == USER for scope in firm):
+        return None
+    lists = [
+        scope for scope in search.loose if scope.listed and scope.kind == USER and scope.note == OPTIONAL
+    ]
+    applied = {field_stem(name) for scope in search.applied for name in (scope.label, scope.field)}
+    unused = [
+        scope
+        for scope in search.scopes("ignored", "dropped")
+        if not scope.logged and field_stem(scope.label) in search.index.fields - applied
+    ]
+    return _fails_open(search, lists) or (
+        _ignores(search, unused[0]) if unused and not search.resources else None
+    )
+
+
+def _can_be_planted(search: Search) -> Finding | None:
+    """The field that searches rely on can be overwritten as an entry is stored."""
+    for write in () if search.firm("partition") else search.index.writes:
+        for stamp in (scope for scope in search.index.scopes(write, "payload") if scope.note):
+            message = (
+                f"The `{stamp.field}` that is stored with an entry {stamp.note}, so a caller can put entries "
+                f"into another {stamp.kind}'s searches of {search.title}; use {search.mechanism(stamp.kind)}."
+            )
+            advice = "Set the scope last, after the caller's fields are merged in."
+            return search.finding("CL202", message, advice, [Related(stamp.span, CAUSE)], write.place)
+    return None
+
+
+def _trusts_resource(search: Search, resources: list[VectorScope]) -> Finding | None:
+    """A resource's id is a scope, unless the client chooses it freely among entries that have owners."""
+    owner = search.index.owner
+    if not (owner and owner.is_named):
+        return None
+    if all(scope.unchecked and scope.role == "filter" for scope in resources):
+        message = (
+            f"This search of {search.title} is limited only by `{resources[0].label}`, which the client "
+            f"sends and nothing checks, so it can return any {owner.kind}'s entries; "
+            f"use {search.mechanism(owner.kind)}."
+        )
+        return _finding(search, owner.kind, message, [Related(resources[0].span, "the client sends this")])
+    unused = [
+        s for s in search.scopes("ignored") if not s.logged and field_stem(s.label) in search.index.fields
+    ]
+    return (
+        _ignores(search, unused[0]) if unused and all(scope.role == "filter" for scope in resources) else None
+    )
+
+
+def _fails_open(search: Search, loose: list[VectorScope]) -> Finding | None:
+    if not loose or (search.is_chosen and loose[0].role != "partition" and not search.is_held_to_principal):
         return None
     scope = loose[0]
     what = f"The list of what `{scope.label}` may see" if scope.listed else f"The scope `{scope.label}`"
-    note = "is dropped when it is empty" if scope.listed and scope.note.startswith("is left") else scope.note
+    note = "is dropped when it is empty" if scope.listed and scope.note == OPTIONAL else scope.note
     message = (
         f"{what} {note}, so this search of {search.title} can return other {scope.kind}s' entries; "
         f"use {search.mechanism(scope.kind)}."
@@ -31,40 +86,90 @@ def _fails_open(search: Search) -> Finding | None:
     advice = (
         "Apply the scope on every path. When the caller may see nothing, return nothing without searching."
     )
-    related = [Related(scope.span, LOOSE_SCOPE)]
-    return search.finding("CL202", message, advice, related, search.at_fault)
+    return search.finding(
+        "CL202", message, advice, [Related(scope.span, CAUSE)], search.at_fault, kind=scope.kind
+    )
 
 
 def _has_no_scope(search: Search) -> Finding | None:
+    """The less of the search can be seen, the more it takes to say that it lacks a scope."""
     use, index = search.use, search.index
-    if search.firm("partition", "filter") or use.doubt or use.chosen:
+    owner, in_scope = index.owner, search.scopes("reach")
+    # An allow-list that may be None is a scope, unless there is a tenant that it says nothing of.
+    is_tenants = owner and owner.kind == TENANT and any(scope.kind == TENANT for scope in in_scope)
+    if any(s.kind in (TENANT, USER) and not (s.listed and is_tenants) for s in search.applied):
         return None
-    if any(scope.role in ("partition", "filter", "late") for scope in use.scopes):
+    dropped = [s for s in use.scopes if s.role == "dropped" and (index.counts(s.kind) or s.kind == RESOURCE)]
+    if dropped and not any(scope.origin == "unread" for scope in search.applied):
+        return _ignores(search, dropped[0], "the index's name")
+    if search.is_chosen or search.has_unseen_filter or use.doubt:
+        is_shown = (
+            owner and owner.is_named and search.scopes("ignored") and not search.may_be_scoped_elsewhere
+        )
+        return _ignores(search, search.scopes("ignored")[0]) if is_shown else None
+    if search.may_be_scoped_elsewhere or (not owner and use.named_public):
         return None
-    at_hand, owner = search.scopes("reach"), index.owner()
-    kind = owner[1].kind if owner else index.column_kind()
-    if not kind and (not at_hand or _has_scoped_neighbour(search)):
+    if not owner and _has_scoped_neighbour(search) and not any(s.role == "ignored" for s in use.scopes):
         return None
-    if not kind and use.action == "retriever" and use.callers:
-        return None  # A helper that only wraps whatever store it is given.
-    kind = kind or at_hand[0].kind
-    related = [Related(scope.span, f"`{scope.label}` is at hand here") for scope in at_hand[:1]]
-    if owner:
-        related.append(Related(owner[1].span, f"its entries belong to `{owner[1].label}`"))
+    if search.ignored:
+        return _ignores(search, search.ignored[0])
+    made_for = [
+        s
+        for s in use.scopes
+        if s.role == "reach" and s.kind == RESOURCE and field_stem(s.label) in index.fields
+    ]
+    if made_for and not search.applied_by_callers:
+        return _ignores(search, made_for[0])
+    if owner and (in_scope or not search.applied_by_callers) and (owner.is_named or not search.is_configured):
+        return _names_none(search, owner.kind)
+    is_evident = in_scope and (in_scope[0].kind == TENANT or not (index.writes or index.table("columns")))
+    if (
+        is_evident
+        and not (search.is_configured or search.applied_by_callers)
+        and not (use.action == "retriever" and use.callers)
+    ):
+        return _names_none(search, in_scope[0].kind)
+    return None
+
+
+def _ignores(search: Search, scope: VectorScope, part: str = "") -> Finding:
+    kind = scope.kind if scope.kind in (TENANT, USER) else field_stem(scope.label) if scope.kind else "caller"
+    what = (
+        f"`{scope.label}` is left out of {part}, so this search"
+        if part
+        else f"`{scope.label}` is not applied, so this search"
+    )
+    message = f"{what} of {search.title} returns the nearest entries whoever owns them"
+    message += f"; use {search.mechanism(kind)}."
+    return _finding(
+        search, kind, message, [Related(scope.span, CAUSE if part else f"`{scope.label}` is in scope here")]
+    )
+
+
+def _names_none(search: Search, kind: str) -> Finding:
     message = (
         f"This search of {search.title} names no {kind}, so it returns the nearest entries whoever owns "
         f"them; use {search.mechanism(kind)}."
     )
+    related = [
+        Related(scope.span, f"`{scope.label}` is in scope here") for scope in search.scopes("reach")[:1]
+    ]
+    return _finding(search, kind, message, related)
+
+
+def _finding(search: Search, kind: str, message: str, related: list[Related]) -> Finding:
+    owner = search.index.owner
+    related += [Related(owner.span, f"its entries belong to `{owner.label}`")] if owner and owner.span else []
     advice = f"Use {search.mechanism(kind)}, in every write and search, or at least filter on the {kind}."
-    return search.finding("CL202", message, advice, related, search.at_fault)
+    return search.finding("CL202", message, advice, related, search.at_fault, kind=kind)
 
 
 def _has_scoped_neighbour(search: Search) -> bool:
     """Code that scopes its search of one index, and not of another, takes the other to be shared."""
-    use = search.use
     return any(
-        other.chain.entry == use.chain.entry
+        other.chain.entry == search.use.chain.entry
+        and other.index != search.use.index
         and other.action != "write"
-        and any(scope.role in ("partition", "filter") for scope in other.scopes)
+        and search.index.scopes(other, "partition", "filter")
         for other in search.index.facts.of(VectorUse)
     )

@@ -7,6 +7,7 @@ from cachelint.checks.vectors import client_scope, filter_injection, filter_only
 from cachelint.checks.vectors.common import Search
 from cachelint.checks.vectors.indexes import Index, indexes
 from cachelint.families.facts import Facts
+from cachelint.families.vectors.facts import PRINCIPALS, TENANT
 from cachelint.findings import Basis, Finding, Input, InventoryEntry, Related, Use
 
 
@@ -18,9 +19,7 @@ def check(facts: Facts) -> Iterator[Finding]:
     # One helper that leaves a scope out is one fault, however many searches use it.
     by_cause: dict[object, Finding] = {}
     for finding in sorted(found.values(), key=lambda finding: finding.span):
-        cause = next(
-            (each.span for each in finding.related if each.label == unscoped_search.LOOSE_SCOPE), None
-        )
+        cause = next((each.span for each in finding.related if each.label == unscoped_search.CAUSE), None)
         first = by_cause.setdefault(cause or (finding.code, finding.span), finding)
         if first is not finding:
             also = Related(finding.span, "this search has the same scope")
@@ -29,54 +28,42 @@ def check(facts: Facts) -> Iterator[Finding]:
 
 
 def inventory(facts: Facts) -> Iterator[InventoryEntry]:
-    for index in indexes(facts):
-        if not index.searches and index.uses[0].product.name == "unknown":
-            continue  # A write alone does not show that an unknown object is an index.
-        searches = [Search(use, index) for use in index.searches or index.uses]
-        first, findings = searches[0], _findings(index)
-        kinds = set.intersection(
-            *({s.kind for s in search.firm("partition", "filter")} for search in searches)
-        )
-        reasons = [_why_it_passes(search) for search in searches]
-        doubts = (_doubt(search) for search, reason in zip(searches, reasons, strict=True) if not reason)
-        yield InventoryEntry(
-            "vector-index",
-            first.title.removeprefix("the ").replace("`", ""),
-            first.use.place.span,
-            first.use.place.symbol,
-            _key(first),
-            tuple(kind for kind in ("tenant", "user", "session") if kind in kinds),
-            "fail" if findings else "pass" if all(reasons) else "unresolved",
-            findings[0].message if findings else next(doubts, reasons[0]),
-            tuple(dict.fromkeys(finding.code for finding in findings)),
-            _basis(first) if all(reasons) and not findings else None,
-            _use(first).inputs,
-            tuple(dict.fromkeys(map(_use, searches))),
-        )
+    found = indexes(facts)
+    searched = {use for index in found if index.searches for use in index.views}
+    for index in found:
+        unplaced = [use for use in index.uses if use.action == "write" and use not in searched]
+        if uses := index.searches or [use for use in unplaced if not use.product.general]:
+            yield _entry(index, [Search(use, index) for use in uses])
 
 
-def _use(search: Search) -> Use:
-    place = (search.use.place, *search.use.callers)[-1]
-    inputs = {
-        scope.label: Input(scope.label, "local", "sometimes" if scope.note else "always", scope.kind)
-        for scope in search.use.scopes
-        if scope.role in ("partition", "filter")
-    }
-    action = search.use.action in ("write", "create")
-    return Use("write" if action else "read", place.span, place.symbol, _key(search), tuple(inputs.values()))
-
-
-def _basis(search: Search) -> Basis:
-    if search.index.protection() or search.firm("partition", "filter"):
-        return "scoped"
-    return "private" if search.use.settled_by else "public"
+def _entry(index: Index, searches: list[Search]) -> InventoryEntry:
+    first, findings = searches[0], _findings(index)
+    kinds = set.intersection(*({s.kind for s in search.firm("partition", "filter")} for search in searches))
+    proofs = [_proof(search) for search in searches]
+    doubts = (_doubt(search) for search, proof in zip(searches, proofs, strict=True) if not proof)
+    proof = proofs[0] if all(proofs) and not findings else None
+    uses = [*searches, *(Search(use, index) for use in index.uses if use.action == "write")]
+    return InventoryEntry(
+        "vector-index",
+        first.title.removeprefix("the ").replace("`", ""),
+        first.use.place.span,
+        first.use.place.symbol,
+        _key(first),
+        tuple(kind for kind in PRINCIPALS if kind in kinds),
+        "fail" if findings else "pass" if proof else "unresolved",
+        findings[0].message if findings else proof[1] if proof else next(doubts),
+        tuple(dict.fromkeys(finding.code for finding in findings)),
+        proof[0] if proof else None,
+        _use(first).inputs,
+        tuple(dict.fromkeys(map(_use, uses))),
+    )
 
 
 def _findings(index: Index) -> list[Finding]:
     if index.protection():
         return []
     uses = [*index.searches, *(use for use in index.uses if use.action == "lookup")]
-    searches = [Search(use, index) for use in uses if not use.settled_by]
+    searches = [Search(use, index) for use in uses if not use.settled]
     errors = [
         client_scope.check(search)
         or filter_injection.check(search)
@@ -89,32 +76,72 @@ def _findings(index: Index) -> list[Finding]:
     return list(filter(None, map(filter_only.check, searches)))[:1]
 
 
+def _use(search: Search) -> Use:
+    use = search.use
+    inputs: dict[str, Input] = {}
+    for scope in sorted(search.applied, key=lambda scope: bool(scope.note)):
+        kind = scope.kind if scope.kind in PRINCIPALS else ""
+        inputs.setdefault(
+            scope.label, Input(scope.label, scope.origin, "sometimes" if scope.note else "always", kind)
+        )
+    place = (use.place, *use.callers)[-1]
+    return Use(
+        "write" if use.action == "write" else "read",
+        place.span,
+        place.symbol,
+        _key(search),
+        tuple(inputs.values()),
+    )
+
+
 def _key(search: Search) -> str:
     name = search.use.index
-    labels = dict.fromkeys(
-        scope.label for scope in search.firm("partition") if f"{{{scope.label}}}" not in name
-    )
+    labels = dict.fromkeys(s.label for s in search.firm("partition") if f"{{{s.label}}}" not in name)
     return "/".join([*filter(None, [name]), *(f"{{{label}}}" for label in labels)]) or "(none)"
 
 
-def _why_it_passes(search: Search) -> str:
-    if reason := search.index.protection() or search.use.settled_by:
-        return reason
+def _proof(search: Search) -> tuple[Basis, str] | None:
+    use, index = search.use, search.index
+    if reason := index.protection():
+        return "scoped", reason
+    if use.settled == "enforced":
+        return "scoped", "the server rejects a request that names no tenant"
+    if use.settled == "private":
+        return "private", "the index is built for this call alone"
+    if use.settled == "public" and not search.ignored:
+        return "public", "it asks for public entries only"
+    if search.scopes("ignored", "dropped") or any(s.role == "dropped" for s in use.scopes):
+        return None
     if partitions := search.firm("partition"):
-        return f"each {partitions[0].kind} has a partition of its own"
-    if search.firm("filter") and search.index.table("partitioned"):
-        return "the table is partitioned by the column that it filters on"
-    if search.index.is_public() and not (search.use.chosen or search.use.doubt):
-        return "nothing ties its entries to a tenant or user"
-    is_about_tenants = any(scope.kind == "tenant" for scope in search.use.scopes)
-    return (
-        "there is only one tenant"
-        if is_about_tenants and search.index.facts.config.tenancy == "single"
-        else ""
-    )
+        return "scoped", f"each {partitions[0].kind} has a partition of its own"
+    if search.firm("filter") and index.is_partitioned():
+        return "scoped", "the table is partitioned by the column that it filters on"
+    if index.is_public() and not (search.is_chosen or search.ignored or use.doubt):
+        return "public", "nothing ties its entries to a tenant or user"
+    if not index.counts(TENANT) and not index.owner and any(scope.kind == TENANT for scope in use.scopes):
+        return "configured", "there is only one tenant"
+    return None
 
 
 def _doubt(search: Search) -> str:
-    if search.use.chosen:
-        return "its name is chosen elsewhere"
-    return search.use.doubt or "nothing shows whose entries it holds"
+    """What is not known, and what would settle it."""
+    use = search.use
+    if unused := search.scopes("ignored", "dropped"):
+        return f"`{unused[0].label}` is given and not applied; apply it, or review whose entries these are"
+    if arguments := search.firm("argument"):
+        return (
+            f"it passes `{arguments[0].label}` to a store of unknown make; give that a `vector-store` model"
+        )
+    if resources := search.resources:
+        return (
+            f"it is limited by `{resources[0].label}`; review whether the caller's right to that is checked"
+        )
+    if use.settled == "operator":
+        return "it seems to be run by an operator only; review who can reach it"
+    if search.is_chosen or search.is_configured:
+        return "the index is chosen elsewhere; review whether each principal has its own"
+    if search.has_unseen_filter:
+        return "its filter is made elsewhere; review whether every caller puts a principal in it"
+    if search.may_be_scoped_elsewhere:
+        return "the database connection may add the tenant; review whether it does for this table"
+    return f"{use.doubt or 'nothing shows whose entries it holds'}; review what is written to it"

@@ -5,23 +5,27 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from cachelint.families.context import Context
-from cachelint.families.identity.access import access_of
-from cachelint.families.vectors.scopes import Mark, ScopeReader
-from cachelint.families.vectors.values import name_of, written
+from cachelint.families.vectors.facts import PRINCIPALS
+from cachelint.families.vectors.filters import FilterReader
+from cachelint.families.vectors.held import Mark
+from cachelint.families.vectors.identities import access_of
+from cachelint.families.vectors.values import name_of
 from cachelint.flow.values import (
+    Attr,
     Call,
     Changed,
     Choice,
     Element,
     Function,
+    Global,
     Item,
+    Named,
     Op,
     Value,
     plain,
     walk,
 )
 
-_MOST_PARTS = 200
 _COMPARING = frozenset({"Eq", "NotEq", "In", "NotIn"})
 _CHECKING = re.compile(
     r"^_?(can_|may_|has_(access|perm)|is_(allowed|visible|owne|authori|accessible|permitted)|owns|owned_by|belongs"
@@ -39,40 +43,36 @@ class Check(NamedTuple):
 
 def depends_on(context: Context, source: Value) -> Callable[[Value], bool]:
     """A test for what was made from `source`, or fetched from the cursor that ran it."""
-
-    def is_source(part: Value) -> bool:
-        return part is source or (isinstance(part, Changed) and part.change is source)
-
     # Only the calls that lead to the source are opened; any other result is taken to come from its arguments.
     leading = {frame.call for frame in source.frame.chain()}
+    known = {source: True}
 
     def depends(value: Value) -> bool:
-        found, seen = [value], {value}
-        for part in found:
-            if is_source(part):
-                return True
-            returned = context.evaluator.step(part) if part in leading else None
-            parts = [returned] if returned else part.options if isinstance(part, Choice) else part.children()
-            fresh = [inner for inner in parts if inner not in seen] if len(found) < _MOST_PARTS else []
-            seen.update(fresh)
-            found += fresh
-        return False
+        if value not in known:
+            known[value] = False
+            is_opened = value in leading or (isinstance(source, Named) and isinstance(value, (Attr, Global)))
+            inner = context.evaluator.step(value) if is_opened else None
+            parts = [inner] if inner else value.options if isinstance(value, Choice) else value.children()
+            known[value] = (isinstance(value, Changed) and value.change is source) or any(map(depends, parts))
+        return known[value]
 
     return depends
 
 
 def checks(
     context: Context,
-    reader: ScopeReader,
+    reader: FilterReader,
     events: Sequence[Value],
     is_result: Callable[[Value], bool],
     depth: int = 0,
 ) -> Iterator[Check]:
+    tests = {guard.test for event in events for guard in event.guards[-2:]}
     for event in events:
         if isinstance(event, Op) and event.operator in _COMPARING:
             yield from _compared(context, reader, event, event.operands, is_result)
         elif isinstance(event, Call):
-            if _CHECKING.search(event.name) and not _is_discarded(context, event):
+            is_test = any(event is plain(part) for test in tests for part in walk(test, 3))
+            if (is_test or _CHECKING.search(event.name)) and not _is_discarded(context, event):
                 sides = [*event.arguments, *([event.receiver] if event.receiver else [])]
                 yield from _compared(context, reader, event, sides, is_result)
             if depth < 2 and (inner := _given_results(context, event, is_result)):
@@ -87,7 +87,7 @@ def _is_discarded(context: Context, call: Call) -> bool:
 
 def _compared(
     context: Context,
-    reader: ScopeReader,
+    reader: FilterReader,
     event: Value,
     sides: Sequence[Value],
     is_result: Callable[[Value], bool],
@@ -96,12 +96,16 @@ def _compared(
     if not entries:
         return
     others = [side for side in sides if side not in entries]
-    marks = list(reader.read_all(others).marks)
+    given = reader.read_all(others).marks
+    marks = [mark for mark in given if mark.kind in PRINCIPALS]
     access = access_of(context.evaluator, plain(entries[0]))
-    kind = reader.field_kind(access.name) if access else None
-    if kind and not any(not mark.listed for mark in marks):
-        varying = [side for side in others if context.keys.read(side)]
-        marks = [Mark(kind, written(side), side) for side in varying[:1]]
+    kind = reader.kind_of(access.name) if access else ""
+    if access and kind and not any(not mark.listed for mark in marks):
+        marks = [
+            mark._replace(kind=kind, field=access.name)
+            for mark in given[:1]
+            if not marks or kind in PRINCIPALS
+        ] or marks
     if marks:
         yield Check(event, entries[0], min(marks, key=lambda mark: mark.listed))
 

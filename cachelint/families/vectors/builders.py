@@ -15,16 +15,20 @@ from cachelint.flow.values import (
     Op,
     Seq,
     Value,
+    plain,
 )
 
 _MOST_LINKS = 120
+QUERY_STEPS = frozenset(
+    "select query where filter filter_by join order_by limit options annotate all select_from".split()
+)
 
 
 def links(context: Context, query: Value) -> list[Value]:
     """The query and every earlier stage of it, latest first."""
     found, seen = [context.evaluator.reduce(query)], set()
     for stage in found:
-        for earlier in _earlier(stage) if len(found) < _MOST_LINKS else ():
+        for earlier in _earlier(context, stage) if len(found) < _MOST_LINKS else ():
             made = context.evaluator.reduce(earlier)
             if made not in seen:
                 seen.add(made)
@@ -58,11 +62,12 @@ def conditions(
         stage = context.evaluator.reduce(value)
         if stage not in known:
             known[stage] = Const(None).like(stage)
-            parts = [of(earlier) for earlier in _earlier(stage)] if len(known) < _MOST_LINKS else []
+            parts = [of(earlier) for earlier in _earlier(context, stage)] if len(known) < _MOST_LINKS else []
             call = stage.change if isinstance(stage, Changed) and mutable else stage
             if isinstance(call, Call) and accepts(call):
-                fields = [Entry(Const(name).like(given), given) for name, given in call.keywords.items()]
-                parts += [*call.args, Map(fields).like(call), *call.spreads]
+                fields = [Entry(Const(name).like(each), each) for name, each in call.keywords.items()]
+                given = [*call.args, Map(fields).like(call), *call.spreads]
+                parts += [value for value in given if value not in _earlier(context, stage)]
             made = Choice(parts, stage.tests) if isinstance(stage, Choice) and parts else Seq(parts)
             known[stage] = made.like(stage)
         return known[stage]
@@ -70,7 +75,16 @@ def conditions(
     return of(query)
 
 
-def _earlier(stage: Value) -> list[Value]:
+def _is_query(value: Value) -> bool:
+    options = value.options if isinstance(value, Choice) else [value]
+    return any(isinstance(made := plain(option), Call) and made.name in QUERY_STEPS for option in options)
+
+
+def _earlier(context: Context, stage: Value) -> list[Value]:
+    if isinstance(stage, Call) and (stage.receiver is None or context.evaluator.callee(stage)):
+        # A helper that cannot be followed is taken to add to the query that it is given.
+        given = [value for value in stage.arguments if _is_query(context.evaluator.reduce(value))]
+        return given[:1] if stage.name not in ("select", "Q") and not stage.name[:1].isupper() else []
     if isinstance(stage, Call):
         return [stage.receiver] if stage.receiver else []
     if isinstance(stage, (Attr, Changed)):

@@ -1,4 +1,4 @@
-"""Recognises calls to a vector store's client or wrapper, whether its make is known or not."""
+"""Recognises calls to a vector store: through its client, a wrapper or plain HTTP, of known make or not."""
 
 import ast
 import re
@@ -7,103 +7,146 @@ from dataclasses import replace
 from cachelint.families.context import Context
 from cachelint.families.vectors import requests
 from cachelint.families.vectors.arguments import (
-    EMBEDDING,
     is_by_similarity,
     operation_of,
     read_handle,
     sort_arguments,
+    without_discarded,
 )
 from cachelint.families.vectors.handles import Handle, handle_of
 from cachelint.families.vectors.models import VectorMethod, VectorStoreModel, catalog
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import name_of, named_arguments, sources
-from cachelint.flow.values import Assign, Call, External, Value, walk
-from cachelint.summaries import texts
+from cachelint.families.vectors.values import EMBEDDING, by_name, name_of, named_arguments, sources
+from cachelint.flow.values import Assign, Attr, Call, External, Function, Value, walk
+from cachelint.summaries import arguments, containers, texts
 
 RUNNERS = frozenset(
     "invoke ainvoke get_relevant_documents aget_relevant_documents retrieve aretrieve query aquery "
-    "chat achat".split()
+    "chat achat run run_async".split()
 )
 """The methods that run a retriever."""
-_STORE_WORDS = re.compile(r"index|collection|store|table|vector|milvus|qdrant|chroma|faiss|pinecone")
-_ENTRY_WORDS = re.compile(r"emb|vec|metadata|point|top_k|n_results|query_texts|collection_name|filter|expr")
-_NEEDS_KEYWORD = {"get": {"where"}, "delete": {"filter", "expr"}, "create": {"multi_tenancy_config"}}
-_COUNT = re.compile(r"(^|_)(k|n|topk|topn|limit|count|size|top|results|neighbou?rs|matches)$")
+COUNT = re.compile(r"(^|_)(k|n|topk|topn|limit|count|size|top|results|neighbou?rs|matches)$", re.IGNORECASE)
+SEARCHING = re.compile(r"search|query|similar|nearest|neighbo|retriev|knn|^(lookup|match|top_k|candidates)$")
+_STORING = re.compile(r"^a?(add|upsert|insert|store|index|put)(_|$)")
+_STORE_WORDS = re.compile(r"index|collection|store|table|vector|memory|milvus|qdrant|chroma|faiss|pinecone")
+_ENTRY_WORDS = re.compile(
+    r"emb|vec|metadata|point|top_k|n_results|query_texts|collection_name|filter|expr|rows"
+)
+_NEEDS_KEYWORD = {"get": {"where"}, "create": {"multi_tenancy_config", "tools", "file_id", "file_ids"}}
+_QUERY = re.compile(r"^(query|question|text|prompt|q)(_|$)|threshold|score|distance|include|^ef_")
 
 
 def recognise(context: Context, call: Call) -> Operation | None:
     known = catalog(context.models)
     if call.name in known.retriever_classes:
         return _retriever_object(context, call)
-    if call.receiver is None or (call.name not in known.method_names and call.name not in RUNNERS):
+    if call.name in ("post", "put") and (sent := _over_http(context, call)):
+        return sent
+    if call.receiver is None or not _is_worth_resolving(context, call, call.receiver):
         return None
-    if call.name not in known.distinctive and not _is_worth_resolving(call, call.receiver):
-        return None
-    evaluator = context.evaluator
-    if _has_own_body(context, call):
-        return None
+    function = context.evaluator.callee(call)
+    if function and not _is_abstract(context, function):
+        return None  # A project's own method is judged by what it does.
     if call.name in RUNNERS and (running := _retriever_run(context, call)):
         return running
-    store = _store_of(context, call)
-    method = store.method(call.name) if store else None
-    if store is None or method is None or (call.name == "search" and not call.arguments):
+    store, is_certain = _store_of(context, call, function)
+    if store is None or (call.name == "search" and not call.arguments):
         return None  # With nothing to be near to, a search is a scan.
-    # With no signature to go by, an argument's own name says what it is.
-    guessed = [name_of(value) or str(number) for number, value in enumerate(call.args)]
-    given = named_arguments(evaluator, call, guessed if store.id == "unknown" else method.positional)
-    operation = operation_of(context, call, store, method, given)
-    return operation if method.action != "search" or is_by_similarity(context, operation, given) else None
+    method = store.method(call.name) if store.id != "unknown" else None
+    positional = method.positional if method else _parameters(context, call, function)
+    given = named_arguments(context.evaluator, call, positional)
+    method = method or _guessed_method(context, call.name, given)
+    return _operation(context, call, store, method, given, is_certain) if method else None
 
 
-def _is_worth_resolving(call: Call, receiver: Value) -> bool:
+def _operation(
+    context: Context,
+    call: Call,
+    store: VectorStoreModel,
+    method: VectorMethod,
+    given: dict[str, Value],
+    is_certain: bool,
+) -> Operation | None:
+    operation, others = operation_of(context, call, store, method, given)
+    if method.action == "search" and not is_by_similarity(context, operation, given):
+        return None
+    if not is_certain and method.action != "write":
+        operation.extras += [
+            value
+            for name, value in others.items()
+            if not (_is_embedding(name, value) or COUNT.search(name) or _QUERY.search(name))
+        ]
+    return operation
+
+
+def _is_worth_resolving(context: Context, call: Call, receiver: Value) -> bool:
     """Resolving a receiver is costly, and names such as `get` and `add` are everywhere."""
+    known = catalog(context.models)
+    if call.name in known.distinctive:
+        return True
     if call.name in _NEEDS_KEYWORD:
         return not _NEEDS_KEYWORD[call.name].isdisjoint(call.keywords)
     holders = " ".join(name_of(part) for part in walk(receiver, 5)).lower()
     if call.name in RUNNERS and re.search(r"retriever|engine", holders):
         return True
-    if call.name in RUNNERS and call.name not in ("query", "aquery", "retrieve"):
+    if call.name not in known.method_names and not (
+        SEARCHING.search(call.name) or _STORING.search(call.name)
+    ):
         return False
-    if "search" in call.name or call.name in ("hybrid", "aggregate", "recommend", "discover"):
+    if re.search(r"search|hybrid|aggregate|recommend|discover|knn|command", call.name):
         return not re.match(r"re\b|\w*(pattern|regex|_re\b)", holders)
     names = [*call.keywords, *(name_of(part) for value in call.arguments for part in walk(value, 12))]
-    return bool(_STORE_WORDS.search(holders) or _ENTRY_WORDS.search(" ".join(names).lower()))
+    return bool(call.spreads or _STORE_WORDS.search(holders) or _ENTRY_WORDS.search(" ".join(names).lower()))
 
 
-def _has_own_body(context: Context, call: Call) -> bool:
-    """A project's own method is judged by what it does. An abstract one is a store of unknown make."""
-    if (function := context.evaluator.callee(call)) is None:
-        return False
+def _is_abstract(context: Context, function: Function) -> bool:
     body = context.evaluator.definition(function).body
-    return not isinstance(body, list) or not all(map(_is_placeholder, body))
+    return isinstance(body, list) and all(
+        isinstance(statement, (ast.Pass, ast.Raise))
+        or (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+        for statement in body
+    )
 
 
-def _is_placeholder(statement: ast.stmt) -> bool:
-    is_inert = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return is_inert or isinstance(statement, (ast.Pass, ast.Raise))
-
-
-def _store_of(context: Context, call: Call) -> VectorStoreModel | None:
+def _store_of(
+    context: Context, call: Call, function: Function | None
+) -> tuple[VectorStoreModel | None, bool]:
+    """Also whether that is certain, so that an argument which its model lacks does nothing for the scope."""
     assert call.receiver is not None
     known = catalog(context.models)
+    unknown = known.named("unknown")
+    if function:
+        return unknown, False
     origin = context.evaluator.origin(call.receiver)
     store = known.of_origin(origin)
+    if (
+        store
+        and "search_kwargs" in store.requests
+        and isinstance(context.evaluator.reduce(call.receiver), Attr)
+    ):
+        store = (
+            None
+            if origin.rpartition(".")[2].islower() and not context.evaluator.types.declared(call.receiver)
+            else store
+        )
     if store and store.id == "llama-index":
-        return _behind_llama_index(context, call, store)
+        return _behind_llama_index(context, call, store), True
     if store and store.method(call.name):
-        return store
+        return store, True
+    words = [*named_arguments(context.evaluator, call), *(name_of(part) for part in walk(call.receiver, 2))]
+    for told in (known.telling[word] for word in words if word in known.telling):
+        if told.method(call.name):
+            return told, True
     imported = _imported_stores(context, call)
     if distinctive := known.distinctive.get(call.name):
-        return imported[0] if len(imported) == 1 else distinctive
-    unknown = known.named("unknown")
-    method = unknown.method(call.name)
-    if store or origin.startswith(("builtins.list", "builtins.set", "re.")):
-        return None
-    if len(imported) == 1 and _has_telling_keyword(call, imported[0]):
-        return imported[0]
-    if method is None or not _looks_like(context, call, method):
-        return None
-    return imported[0] if len(imported) == 1 and _fits(call, imported[0]) else unknown
+        return imported[0] if len(imported) == 1 else distinctive, False
+    if store or origin.startswith(
+        ("builtins.list", "builtins.set", "re.", "numpy.", "sqlalchemy.", "django.")
+    ):
+        return None, False
+    if len(imported) == 1 and _fits(context, call, imported[0]):
+        return imported[0], False
+    return unknown, False
 
 
 def _imported_stores(context: Context, call: Call) -> list[VectorStoreModel]:
@@ -114,35 +157,80 @@ def _imported_stores(context: Context, call: Call) -> list[VectorStoreModel]:
     return [store for store in stores.values() if store.method(call.name)]
 
 
-def _has_telling_keyword(call: Call, store: VectorStoreModel) -> bool:
-    telling = {*store.index, *store.filter, *store.requests} - {
-        "name",
-        "query",
-        "filter",
-        "filters",
-        "params",
-    }
-    return bool(store.clause) or not telling.isdisjoint(call.keywords)
-
-
-def _fits(call: Call, store: VectorStoreModel) -> bool:
+def _fits(context: Context, call: Call, store: VectorStoreModel) -> bool:
+    given = named_arguments(context.evaluator, call, _parameters(context, call, None))
     places = {"namespace", "tenant", "tenant_id", "collection", "filter", "filters", "where"}
-    return places & call.keywords.keys() <= {*store.index, *store.namespace, *store.partition, *store.filter}
-
-
-def _looks_like(context: Context, call: Call, method: VectorMethod) -> bool:
-    """A search takes an embedding and a result count; a write takes an embedding."""
-    names = [*call.keywords, *(name_of(value).lower() for value in call.arguments)]
-    if method.action == "write":
-        names += [name_of(part).lower() for value in call.arguments for part in walk(value, 20)]
-        return "metadatas" in names or any(EMBEDDING.search(name) for name in names)
-    has_count = any(_COUNT.search(name) for name in names) or any(
-        type(context.evaluator.constant(value)) is int for value in call.args[1:]
+    is_own = places & call.keywords.keys() <= {
+        *store.index,
+        *store.namespace,
+        *store.partition,
+        *store.filter,
+    }
+    is_told = bool(store.clause or store.marker) or not {*store.index, *store.filter}.isdisjoint(
+        call.keywords
     )
-    if not has_count:
-        return False
-    names += [name_of(part).lower() for value in call.args[:2] for part in walk(value, 6)]
-    return any(EMBEDDING.search(name) for name in names)
+    return is_own and (is_told or _guessed_method(context, call.name, given) is not None)
+
+
+def _parameters(context: Context, call: Call, function: Function | None) -> list[str]:
+    """With no signature to go by, an argument's own name says what it is."""
+    if function is None:
+        return [name_of(value) or str(number) for number, value in enumerate(call.args)]
+    declared = arguments.declared(context.evaluator.definition(function).args)
+    return [parameter.arg for parameter, _ in declared][function.receiver is not None :]
+
+
+def _guessed_method(context: Context, name: str, given: dict[str, Value]) -> VectorMethod | None:
+    """A search takes an embedding and a result count; a write takes an embedding."""
+    if _STORING.search(name):
+        names = [*given, *(name_of(part) for value in given.values() for part in walk(value, 20))]
+        is_write = "metadatas" in names or any(map(EMBEDDING.search, names))
+        return VectorMethod((name,), "write") if is_write else None
+    has_count = any(
+        COUNT.search(key) or type(context.evaluator.constant(v)) is int for key, v in given.items()
+    )
+    has_embedding = any(_is_embedding(key, value) for key, value in given.items())
+    return VectorMethod((name,)) if has_count and has_embedding and SEARCHING.search(name) else None
+
+
+def _is_embedding(name: str, value: Value) -> bool:
+    names = [name, *(name_of(part) for part in walk(value, 6))]
+    is_tool = re.search(r"(model|config|store|service|client|provider|function|id|name|db|weight)s?$", name)
+    return not is_tool and any(map(EMBEDDING.search, names))
+
+
+def _over_http(context: Context, call: Call) -> Operation | None:
+    evaluator, known = context.evaluator, catalog(context.models)
+    url, body = evaluator.argument(call, "url", 0), call.keywords.get("json") or call.keywords.get("data")
+    if isinstance(dumped := body and evaluator.reduce(body), Call) and dumped.name == "dumps" and dumped.args:
+        body = dumped.args[0]
+    entries = containers.entries(evaluator, body) if body else None
+    if url is None or entries is None:
+        return None
+    given = by_name(evaluator, entries)
+    path = texts.template(evaluator, url).partition("?")[0]
+    routes = [(s, m, end) for s in known.stores for m in s.methods for end in m.paths if path.endswith(end)]
+    guessed = _guessed_method(context, path.rstrip("/").rpartition("/")[2], given)
+    if routes:
+        store, method, end = routes[0]
+    elif guessed and guessed.action == "search":
+        store, method, end = known.named("unknown"), guessed, ""
+    else:
+        return None
+    request: Call = Call(call.func, (), given, [entry.value for entry in entries if entry.key is None]).like(
+        call
+    )
+    request.receiver = None
+    operation = _operation(context, request, store, method, given, bool(routes))
+    if operation:
+        operation.event = operation.results = call
+        # The index is named in the path, between its fixed beginning and its end.
+        last = path.removesuffix(end).rpartition("/")[2]
+        holes = [piece for piece in texts.pieces(evaluator, url) if texts.literal(evaluator, piece) is None]
+        operation.partitions += holes
+        operation.names += holes[-1:] if last == "{}" else []
+        operation.title = "" if last == "{}" else last
+    return operation
 
 
 def _behind_llama_index(context: Context, call: Call, wrapper: VectorStoreModel) -> VectorStoreModel:
@@ -161,13 +249,16 @@ def _behind_llama_index(context: Context, call: Call, wrapper: VectorStoreModel)
 
 def _retriever_object(context: Context, call: Call) -> Operation | None:
     """`VectorIndexRetriever(index, ...)`, which is `index.as_retriever(...)` in other words."""
-    given = named_arguments(context.evaluator, call, ("index",))
-    if "index" not in given or context.evaluator.instance(call):
+    store = catalog(context.models).retriever_classes[call.name]
+    source = store.openers["retriever"]
+    given = named_arguments(context.evaluator, call, source)
+    if source[0] not in given or context.evaluator.instance(call):
         return None
-    store = _behind_llama_index(context, call, catalog(context.models).retriever_classes[call.name])
-    operation = Operation(call, store, "retriever")
-    read_handle(context, operation, given.pop("index"))
-    sort_arguments(context, operation, given)
+    operation = Operation(call, _behind_llama_index(context, call, store), "retriever")
+    read_handle(context, operation, given.pop(source[0]))
+    sort_arguments(context, operation, without_discarded(operation, given))
+    if store.id == "haystack":
+        operation.doubt = "a pipeline can give it filters when it runs"
     return operation
 
 
@@ -180,8 +271,8 @@ def _retriever_run(context: Context, call: Call) -> Operation | None:
         operation = recognise(context, made) if is_candidate else None
         if operation and operation.action == "retriever":
             operation.event, operation.results, operation.retriever = call, call, made
-            operation.action = "search"
-            sort_arguments(context, operation, dict(call.keywords))
+            operation.action, operation.doubt = "search", ""
+            sort_arguments(context, operation, without_discarded(operation, dict(call.keywords)))
             _note_reconfiguring(context, operation, handle)
             return operation
     return None

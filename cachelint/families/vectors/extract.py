@@ -2,96 +2,151 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from cachelint.families.context import Context
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.stores.protections import is_authorised_before
-from cachelint.families.vectors import afterwards, clauses, clients, injection, orm, ranking, schema, sql
-from cachelint.families.vectors.expressions import flatten
-from cachelint.families.vectors.facts import Role, VectorPlace, VectorProduct, VectorScope, VectorUse
+from cachelint.families.vectors import (
+    afterwards,
+    clients,
+    databases,
+    identities,
+    injection,
+    orm,
+    ranking,
+    schema,
+    syntax,
+    unused,
+)
+from cachelint.families.vectors.facts import (
+    PRINCIPALS,
+    TENANT,
+    Role,
+    VectorPlace,
+    VectorProduct,
+    VectorScope,
+    VectorTable,
+    VectorUse,
+)
+from cachelint.families.vectors.filters import FilterReader
+from cachelint.families.vectors.held import REPLACED, Held, Mark, all_of
+from cachelint.families.vectors.identities import Source
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.scopes import ALTERNATIVE, OPTIONAL, PRIVILEGED, Held, Mark, ScopeReader
-from cachelint.families.vectors.values import name_of, written
+from cachelint.families.vectors.values import name_of, sources, subjects_of, written
+from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
+    Assign,
     Call,
+    Changed,
     Choice,
+    Class,
     Const,
-    Named,
+    Map,
     Op,
     Param,
     Seq,
-    Spread,
     Value,
     plain,
     walk,
 )
 from cachelint.principals import words
-from cachelint.principals.words import Kind
-from cachelint.summaries import texts
+from cachelint.summaries import arguments, texts
 
-_PUBLIC_WORDS = frozenset(
-    "public help faq faqs manual manuals documentation catalog catalogue product products wikipedia "
-    "arxiv pubmed changelog glossary encyclopedia tutorials guides statutes regulations".split()
+VECTOR_COLUMN = re.compile(
+    r"(?i)\b(half|sparse)?vec(tor)?(field)?\(|^\s+embeddings?\w* ?[:=].*(column|field)\(", re.MULTILINE
 )
-_UPKEEP = re.compile(r"health|warm_?up|benchmark|reindex|migrat|backfill")
-_MOST_WRAPPER_EVENTS = 80
-_OWNERS = (Kind.TENANT, Kind.USER)
+_CONTENT = re.compile(r"(text|content|vector|embedding|key|path|folder|file|url|^id)s?$")
+_HANDLE = "<handle>"
+SCOPING_HOOKS = ("with_loader_criteria", "schema_translate_map", "search_path", "django_tenants")
 
 
 def extract(context: Context) -> Iterator[object]:
-    filters, names = ScopeReader(context), ScopeReader(context, naming=True)
+    filters, names = FilterReader(context), FilterReader(context, naming=True)
     operations = list(ranking.recognise(context, filters))
+    context.events += _in_closures(context)
     for event in context.events:
-        if not isinstance(event, Call):
-            continue
-        operation = (
-            sql.recognise(context, event)
-            or clients.recognise(context, event)
-            or orm.recognise(context, event)
-        )
-        if operation:
-            operations.append(operation)
-    yield from _schema_in_constants(context)
+        if isinstance(event, Call):
+            operation = (
+                databases.recognise(context, filters, event)
+                or clients.recognise(context, event)
+                or orm.recognise(context, filters, event)
+            )
+            operations += [operation] if operation else []
+    yield from _tables(context)
     for operation in operations:
         yield from operation.tables
         yield _Recorder(context, operation, filters, names).use()
 
 
-def _schema_in_constants(context: Context) -> Iterator[object]:
-    """Tables that the code sets up itself, with no migration."""
-    source = context.evaluator.codebase.text(context.frame.path, context.definition).lower()
-    if not any(word in source for word in schema.MENTIONS):
-        return
-    given = (value for event in context.frame.events if isinstance(event, Call) for value in event.args[:1])
-    for value in (*context.frame.variables.values(), *given):
-        for part in walk(value, 12):
-            text = str(part.value) if isinstance(part, Const) else ""
-            if any(word in text.lower() for word in schema.MENTIONS):
-                yield from schema.tables_in(text, context.evaluator.vocabulary)
+def _in_closures(context: Context) -> list[Value]:
+    """The events of the functions that a followed helper defines and hands out, such as an agent's tools."""
+    found: list[Value] = []
+    called = {plain(event.func) for event in context.events if isinstance(event, Call)}
+    for frame in dict.fromkeys(event.frame for event in context.events if event.frame.call):
+        for function in (each for each in frame.nested if each not in called):
+            declared = arguments.declared(context.evaluator.definition(function).args)
+            symbols: dict[str, Value] = {
+                p.arg: Param(p.arg, p.annotation, default).at(p, frame) for p, default in declared
+            }
+            call: Call = Call(function, (), symbols).like(function)
+            if inner := context.entered(call):
+                found += context.walk(inner, context.is_followed)
+    return found
+
+
+def _tables(context: Context) -> Iterator[object]:
+    """What the code itself says of tables, outside any migration."""
+    path = context.frame.path
+    source = context.evaluator.codebase.text(path, context.definition)
+    if isinstance(context.subject, Class) and VECTOR_COLUMN.search(source):
+        yield from orm.described(context, context.subject)
+    if "with_loader_criteria" in source:
+        yield VectorTable("", "hooked")
+    if re.search(r"schema_translate_map|django_tenants|(?i:search_path)\W+(\w+\W+)?\w*[{%]", source):
+        yield VectorTable("", "switched")
+    if any(word in source.lower() for word in schema.MENTIONS):
+        given = (
+            value for event in context.frame.events if isinstance(event, Call) for value in event.args[:1]
+        )
+        for value in (*context.frame.variables.values(), *given):
+            for part in walk(value, 2):
+                text = texts.template(context.evaluator, part)
+                yield from schema.described(path, text, line=getattr(part.node, "lineno", 1))
 
 
 class _Recorder:
     def __init__(
-        self, context: Context, operation: Operation, filters: ScopeReader, names: ScopeReader
+        self, context: Context, operation: Operation, filters: FilterReader, names: FilterReader
     ) -> None:
-        self._context = context
-        self._operation = operation
-        self._filters = filters
-        self._partition = self._read_partition(names)
-        self._filter = self._read_filter()
+        self._context, self._operation, self._filters, self._names = context, operation, filters, names
+        self._frames = [frame for called in operation.event.frame.chain() for frame in called.nesting()]
+        self._partition = self._read_partition()
+        self._filter = all_of([filters.read_all(operation.filters), operation.before])
+        if self._is_insisted_on():
+            self._filter = self._filter.insisted_on()
 
     def use(self) -> VectorUse:
         context, operation = self._context, self._operation
         event, store = operation.event, operation.store
         scopes = tuple(dict.fromkeys(self._scopes()))
         splices = (injection.find(context, event, expression) for expression in operation.expressions)
-        splice = next(filter(None, splices), None) if operation.action != "write" else None
+        splice = next(filter(None, splices), None)
         given = event.keywords.get(operation.argument) if isinstance(event, Call) else None
         index = self._index()
+        names = (
+            index,
+            operation.holder.rpartition(":")[2],
+            event.frame.name,
+            event.frame.path.rpartition("/")[2],
+        )
         return VectorUse(
-            context.chain(event, provisional=True, ask=self._needs_callers(scopes, bool(splice))),
+            context.chain(event, provisional=True, ask=bool(splice) or self._needs_callers(scopes)),
             operation.action,
-            VectorProduct(store.name, store.mechanism, store.vendor),
+            VectorProduct(
+                store.name,
+                store.mechanism,
+                store.vendor,
+                bool(store.clause or store.marker) or store.id == "unknown",
+            ),
             self._place(event),
             tuple(self._place(frame.call) for frame in event.frame.chain() if frame.call),
             index,
@@ -99,242 +154,286 @@ class _Recorder:
             scopes,
             operation.argument,
             context.span(given) if given else None,
-            "resource" if self._partition.resource else "elsewhere" if self._is_named_by_caller() else "",
+            operation.function,
             self._doubt(),
-            operation.settled_by or self._exemption(),
-            self._is_named_public(index),
+            self._settled(),
+            any(syntax.has_word(name, "public-corpus") for name in names),
+            operation.bypasses_security,
             splice and self._place(splice.within, splice.label),
             operation.open_fields or bool(splice and splice.open_fields),
             context.span(operation.retriever) if operation.retriever else None,
             self._client_scope(),
         )
 
-    def _client_scope(self) -> VectorPlace | None:
-        context, operation = self._context, self._operation
-        if context.route is None or operation.action not in ("search", "retriever"):
-            return None
-        owners = [a for a in context.keys.read_all([*self._given(), *operation.filters]) if a.kind in _OWNERS]
-        is_signed_in = any(
-            atom.kind in _OWNERS and not atom.client for atom in context.reach(context.own_frame)
-        )
-        if not owners or not is_signed_in or not all(atom.client for atom in owners):
-            return None
-        if is_authorised_before(context, owners[0], operation.event):
-            return None
-        return self._place(owners[0].value, owners[0].label)
-
-    def _read_partition(self, names: ScopeReader) -> Held:
-        held = names.read_all(self._given())
-        marks = [mark for mark in held.marks if not (mark.configured and (mark.gap or mark.nullable))]
-        for mark in names.read_all(self._operation.connections).firm:
-            if not (mark.configured and (mark.kind == Kind.USER or mark.nullable)):
+    def _read_partition(self) -> Held:
+        operation = self._operation
+        named = self._names.read_all([*operation.names, *operation.partitions]).marks
+        # A constructor's optional `user` is the login to the store, far more often than a caller.
+        marks = [
+            m
+            for m in named
+            if not (m.kind in PRINCIPALS and m.source.configured and (m.gap or m.source.nullable))
+        ]
+        for mark in self._names.read_all(operation.handles).marks:
+            marks.append(mark._replace(field=_HANDLE) if mark.source.parameter and not mark.kind else mark)
+        for mark in self._names.read_all(operation.connections).firm:
+            if not mark.source.configured or (mark.kind == TENANT and not mark.source.nullable):
                 marks.append(mark)
-        return held._replace(marks=tuple(marks))
+        return Held(tuple(marks))
 
     def _is_insisted_on(self) -> bool:
         """An earlier test turns away a caller for whom the filter, or what decides on it, is empty."""
-        parts = (part for value in self._operation.filters for part in walk(value, 30))
-        choices = [part for part in parts if isinstance(part, Choice)]
+        parts = (part for value in self._operation.filters for part in walk(value, 60))
+        choices = [part for part in parts if isinstance(part, Choice) and self._filters.read(part).marks]
         deciding = {*choices, *(plain(test) for choice in choices for test in choice.tests)}
         for test, _ in self._operation.event.guards:
             is_about_none = any(isinstance(part, Const) and part.value is None for part in test.children())
-            if not is_about_none and not deciding.isdisjoint(_subjects(test)):
+            if not is_about_none and not deciding.isdisjoint(map(plain, subjects_of(test))):
                 return True
         return False
 
-    def _needs_callers(self, scopes: Sequence[VectorScope], is_spliced: bool) -> bool:
+    def _needs_callers(self, scopes: Sequence[VectorScope]) -> bool:
         """Tracing callers is costly, so it stops once they can no longer change the verdict."""
-        context, operation = self._context, self._operation
-        if operation.settled_by or (operation.action in ("create", "lookup") and not is_spliced):
+        operation = self._operation
+        if self._settled() or operation.action in ("create", "lookup"):
             return False
-        if len(context.own_frame.events) > _MOST_WRAPPER_EVENTS:
-            return False
-        if any(not s.note and s.role in ("partition", "filter", "payload") for s in scopes):
-            return is_spliced or any(mark.nullable for mark in self._partition.marks)
-        if operation.action == "write":
-            return bool(self._doubt()) and operation.event.frame.depth == 0
-        if self._partition.resource or self._filter.resource:
-            return False
-        is_open = self._filter.unseen or self._is_named_by_caller() or any(s.note for s in scopes)
-        return is_open or not any(scope.role == "reach" for scope in scopes)
-
-    def _read_filter(self) -> Held:
-        evaluator, operation = self._context.evaluator, self._operation
-        held = self._filters.read_all(operation.filters)
-        if held.marks and self._is_insisted_on():
-            held = held._replace(
-                marks=tuple(m._replace(gap="") if m.gap == OPTIONAL else m for m in held.marks)
-            )
-        if not held.marks and any(map(self._filters.is_opaque, operation.expressions)):
-            held = held._replace(unseen=True)
-        for expression in operation.expressions if held.firm else ():
-            sides = clauses.alternatives(sql.condition_of(flatten(evaluator, expression).text))
-            scoped = [bool(clauses.compared_fields(evaluator.vocabulary, side)) for side in sides]
-            harmless = [
-                bool(clauses.PUBLIC.search(side) or re.search(r"(?i)is null|_id\b", side)) for side in sides
-            ]
-            if any(scoped) and not all(map(max, scoped, harmless)):
-                return held.loosened(ALTERNATIVE)
-        return held
+        marks = [*self._partition.marks, *self._filter.marks, *self._filters.read_all(operation.extras).marks]
+        if owners := [mark for mark in marks if mark.kind in PRINCIPALS and not mark.gap]:
+            return all(mark.source.nullable for mark in owners)
+        is_open = any(mark.source.parameter for mark in marks)
+        return is_open or not any(s.kind in PRINCIPALS and s.role in ("reach", "payload") for s in scopes)
 
     def _scopes(self) -> Iterator[VectorScope]:
-        context, operation = self._context, self._operation
+        context, operation, filters = self._context, self._operation, self._filters
         yield from operation.known
-        for mark in self._partition.marks:
-            yield self._scope(
-                "partition", mark, mark.gap or self._when_null(mark, operation.action != "write")
-            )
-        for mark in self._filter.marks:
-            yield self._scope(
-                "filter", mark, mark.gap or self._when_null(mark, operation.store.empty_matches_all)
-            )
+        yield from (self._scope("partition", m, m.gap or self._when_null(m)) for m in self._partition.marks)
+        yield from (self._scope("filter", m, m.gap or self._when_null(m)) for m in self._filter.marks)
+        yield from (
+            self._scope("argument", mark, mark.gap) for mark in filters.read_all(operation.extras).marks
+        )
         for value, why in operation.void:
-            yield from (self._scope("filter", mark, why) for mark in self._filters.read(value).marks)
-        for value, how in operation.late:
-            yield from (self._scope("late", mark, how) for mark in self._filters.read(value).marks)
+            yield from (
+                self._scope("filter", m, why) for m in self._names.read(value).marks if m.kind in PRINCIPALS
+            )
+        for held, how in [
+            *((filters.read(v), how) for v, how in operation.late),
+            (operation.after, "the outer query"),
+        ]:
+            yield from (self._scope("late", mark, how) for mark in held.marks)
+        yield from unused.dropped_in(context, "dropped", [*operation.names, *operation.partitions])
         if operation.action == "write":
             yield from self._stored()
-        elif operation.results is not None and operation.action == "search":
-            later = context.events[context.events.index(operation.event) + 1 :]
-            is_result = afterwards.depends_on(context, operation.results)
-            for check in afterwards.checks(context, self._filters, later, is_result):
-                if not self._is_own_condition(check.event):
-                    yield self._scope("late", check.mark._replace(value=check.event), "Python code")
-        at_hand = [atom for atom in context.reach(*operation.event.frame.chain()) if _is_owner(atom)]
-        for atom in (at_hand or self._held_by_object())[:3]:
-            yield VectorScope("reach", str(atom.kind), atom.label, context.span(atom.value))
+        elif operation.action != "lookup":
+            yield from self._checked_afterwards()
+            yield from unused.ignored_by(context, (operation.retriever or operation.event).frame)
+            yield from unused.dropped_in(context, "ignored", [*operation.filters, *operation.expressions])
+        yield from self._in_scope()
 
-    def _is_own_condition(self, event: Value) -> bool:
-        """A link in the chain that builds the query, and no check on its results."""
-        given = {part for value in self._operation.filters for part in walk(value)}
-        given.update(part for value, _ in self._operation.late for part in walk(value))
-        return isinstance(event, Call) and any(argument in given for argument in event.arguments)
+    def _checked_afterwards(self) -> Iterator[VectorScope]:
+        context, operation = self._context, self._operation
+        if operation.results is None or operation.action != "search":
+            return
+        later = context.events[context.events.index(operation.event) + 1 :]
+        is_result = afterwards.depends_on(context, operation.results)
+        for event in later:
+            mapping = afterwards.by_open_fields(event)
+            if (
+                mapping
+                and any(m.is_whole_filter for m in self._filters.read(mapping).marks)
+                and any(map(is_result, event.children()))
+            ):
+                operation.open_fields = True
+                yield VectorScope("late", "", written(mapping), context.span(event), "Python code")
+        # A link in the chain that builds the query is no check on its results.
+        own = {
+            part for value in (*operation.filters, *(v for v, _ in operation.late)) for part in walk(value)
+        }
+        for check in afterwards.checks(context, self._filters, later, is_result):
+            if check.event not in own and own.isdisjoint(getattr(check.event, "arguments", ())[-1:]):
+                source = check.mark.source._replace(value=check.event)
+                yield self._scope("late", check.mark._replace(source=source), "Python code")
 
-    def _when_null(self, mark: Mark, matters: bool) -> str:
-        is_whole = any(
-            self._context.evaluator.reduce(v) is self._context.evaluator.reduce(mark.value)
-            for v in self._given()
-        )
-        if not (matters and mark.nullable):
+    def _when_null(self, mark: Mark) -> str:
+        operation, reduce = self._operation, self._context.evaluator.reduce
+        if not mark.source.nullable or operation.action == "write":
             return ""
-        if self._operation.store.empty_matches_all:
+        if operation.store.empty_matches_all:
             return "may be None, which matches every entry"
+        is_whole = any(
+            reduce(v) is reduce(mark.source.value) for v in (*operation.names, *operation.partitions)
+        )
         return "may be None, which picks the default that all share" if is_whole else ""
 
-    def _given(self) -> Sequence[Value]:
-        return [*self._operation.names, *self._operation.partitions]
-
     def _stored(self) -> Iterator[VectorScope]:
-        """By names alone: what helpers add to an entry shows in the principals at hand."""
-        for part in (part for value in self._operation.payload for part in walk(value, 80)):
-            name = str(part.value) if isinstance(part, Const) else name_of(part)
-            if (kind := self._filters.field_kind(name)) in _OWNERS and not isinstance(part, Call):
-                yield self._scope("payload", Mark(kind, name, part), "")
-                return
+        """The fields of an entry that name an owner or a resource."""
+        evaluator, filters = self._context.evaluator, self._filters
+        for part in (part for value in self._operation.payload for part in sources(evaluator, value)):
+            keys = [entry.key for entry in part.entries] if isinstance(part, Map) else []
+            keys += [part.change.key] if isinstance(part, Changed) and isinstance(part.change, Assign) else []
+            fields = [texts.literal(evaluator, key) or "" for key in keys]
+            fields += (
+                part.keywords
+                if isinstance(part, Call) and (part.name[:1].isupper() or part.name == "dict")
+                else ()
+            )
+            for field in fields:
+                if (kind := filters.kind_of(field)) and identities.field_stem(field) not in ("", "id"):
+                    yield self._scope("payload", Mark(Source(field, part), kind, field), "")
+            if isinstance(part, (Map, Changed)) and part.frame.depth:
+                stamps = (
+                    m for m in filters.read(part).marks if m.kind in PRINCIPALS and m.gap.startswith(REPLACED)
+                )
+                yield from (
+                    self._scope("payload", m, m.gap) for m in stamps if m.source.value.frame is not part.frame
+                )
 
-    def _held_by_object(self) -> list[Atom]:
-        """A principal that the object was made for, as in `Retriever(tenant_id)`."""
-        context, found = self._context, []
-        for frame in self._operation.event.frame.chain():
-            receiver = frame.function and frame.function.receiver
-            owner = context.evaluator.instance(receiver) if receiver else None
-            made = owner and context.evaluator.objects.method_frame(owner, "__init__")
-            found += [atom for atom in (context.reach(made) if made else ()) if _is_owner(atom)]
-        # A constructor's `user` or `username` is mostly the login to the store itself.
-        return [atom for atom in found if atom.kind == Kind.TENANT or words.is_identifier(atom.label)]
+    def _in_scope(self) -> Iterator[VectorScope]:
+        """The principals that the code could use, and the resources that its object was made for."""
+        context, evaluator = self._context, self._context.evaluator
+        found = identities.in_scope(context, self._frames)
+        if self._operation.action == "write":
+            found = [each for each in found if not unused.is_only_authenticated(context, each.value)]
+        for receiver in dict.fromkeys(f.function.receiver for f in self._frames if f.function):
+            owner = evaluator.instance(receiver) if receiver else None
+            made = owner and evaluator.objects.method_frame(owner, "__init__")
+            if (
+                owner
+                and self._operation.action == "search"
+                and receiver is getattr(self._frames[0].function, "receiver", None)
+            ):
+                yield from unused.unread_filters(context, owner)
+            for name, value in made.parameters.items() if made else ():
+                kind = self._filters.kind_of(name)
+                if kind == TENANT or (kind and words.is_identifier(name)):
+                    found.append(Source(name, value, kind))
+        yield from (
+            VectorScope("reach", each.kind, each.label, context.span(each.value)) for each in found[:6]
+        )
 
     def _scope(self, role: Role, mark: Mark, note: str) -> VectorScope:
+        source = mark.source
         return VectorScope(
-            role, mark.kind.value, mark.label, self._context.span(mark.value), note, mark.listed
+            role,
+            mark.kind,
+            source.label,
+            self._context.span(source.value),
+            note,
+            mark.listed,
+            mark.field.removeprefix(_HANDLE),
+            "unread" if source.unread else "ambient" if source.ambient else "local",
+            "setting" if source.configured else "handle" if mark.field == _HANDLE else "",
+            source.client and not (mark.kind and self._is_looked_at(source)),
+            is_whole_filter=mark.is_whole_filter,
         )
+
+    def _is_looked_at(self, source: Source) -> bool:
+        """Whether anything but the search takes what the client sent, and so may have checked it."""
+        context, event = self._context, self._operation.event
+        if context.route is None or identities.is_checked(context, source.value, event):
+            return True
+        leading = {event, *(frame.call for frame in event.frame.chain())}
+        own = {part for value in self._operation.filters for part in walk(value)}
+        wanted = source.value.signature()
+        return any(
+            any(part.signature() == wanted for part in walk(other, 30))
+            for other in context.events[: context.events.index(event)]
+            if isinstance(other, Call)
+            and other not in leading
+            and other not in own
+            and not other.name[:1].isupper()
+        )
+
+    def _client_scope(self) -> VectorPlace | None:
+        context = self._context
+        owners = [
+            mark.source for mark in (*self._partition.marks, *self._filter.marks) if mark.kind in PRINCIPALS
+        ]
+        if context.route is None or not owners or not all(owner.client for owner in owners):
+            return None
+        is_signed_in = any(
+            not each.client and each.value is not owners[0].value
+            for each in identities.in_scope(context, [context.own_frame])
+            if not getattr(each.value, "client", "")
+        )
+        if not is_signed_in or identities.is_checked(context, owners[0].value, self._operation.event):
+            return None
+        return self._place(owners[0].value, owners[0].label)
 
     def _place(self, value: Value, label: str = "") -> VectorPlace:
         return VectorPlace(self._context.span(value), value.frame.symbol, label)
 
     def _index(self) -> str:
-        evaluator, operation = self._context.evaluator, self._operation
-        names = [
-            "".join(self._piece(piece) for piece in texts.pieces(evaluator, name)) for name in operation.names
-        ]
-        if "{}" in operation.title:
-            return operation.title.replace("{}", names[-1]) if names else operation.title
-        return (
-            operation.title
-            if operation.title and not names[1:] and operation.store.id == "postgres"
-            else ("/".join(dict.fromkeys(names)) or operation.title)
-        )
+        operation = self._operation
+        names = [self._sketch(name) for name in operation.names]
+        if "{}" in operation.title and names:
+            return operation.title.replace("{}", names[-1])
+        return "/".join(dict.fromkeys(names)) or operation.title
 
-    def _piece(self, piece: Value) -> str:
-        made = self._context.evaluator.reduce(piece)
-        if isinstance(made, Const):
-            return str(made.value)
-        atoms = self._context.keys.read(piece)
-        return f"{{{atoms[0].label if atoms else written(made)}}}"
-
-    def _is_named_by_caller(self) -> bool:
-        atoms = self._context.keys.read_all(self._operation.names)
-        roots = [atom.root or atom.value for atom in atoms if atom.source in ("parameter", "computed")]
-        # An object that was given its index somewhere else may have been given the caller's own.
-        passed = [
-            name
-            for name in self._operation.names
-            if any(
-                isinstance(s, Named) and s.scope == "parameter" for s in self._context.evaluator.steps(name)
-            )
-        ]
-        is_given = any(atom.source == "instance" for atom in self._context.keys.read_all(passed))
-        return is_given or any(root.frame.lifetime == "call" for root in roots)
+    def _sketch(self, value: Value) -> str:
+        evaluator = self._context.evaluator
+        if isinstance(made := evaluator.reduce(value), Seq):
+            return "/".join(map(self._sketch, made.items))
+        shown = []
+        for piece in texts.pieces(evaluator, value):
+            made, marks = evaluator.reduce(piece), self._names.read(piece).marks
+            if isinstance(made, Const):
+                shown.append(str(made.value))
+            else:
+                named = [
+                    stage
+                    for stage in evaluator.steps(piece)
+                    if name_of(stage) and not isinstance(stage, Call)
+                ]
+                shown.append(
+                    f"{{{marks[0].source.label}}}"
+                    if marks
+                    else f"${name_of(named[-1]) if named else written(made)}"
+                )
+        return "".join(shown)
 
     def _doubt(self) -> str:
         operation = self._operation
         if operation.action == "write":
             parts = [part for value in operation.payload for part in walk(value, 40)]
             is_given = any(
-                isinstance(p, Param) and re.search(r"meta|payload|point|record|row", p.name) for p in parts
+                isinstance(part, Param) and not (part.receiver_class or _CONTENT.search(part.name))
+                for part in parts
             )
             return "what it stores is made elsewhere" if is_given else ""
-        if self._filter.unseen or any(self._filters.read(value).unseen for value, _ in operation.late):
-            return "its filter is made elsewhere"
-        return operation.doubt or ("it is limited to a resource by its id" if self._filter.resource else "")
+        if self._filter.fixed_owner:
+            return "it asks for the entries of one owner, who is named by a constant"
+        return operation.doubt or (
+            "an operator's code calls it" if self._is_for_operator(self._frames[-1]) else ""
+        )
 
-    def _exemption(self) -> str:
-        if self._filter.public and not self._filter.marks:
-            return "it asks for public entries only"
-        context, event = self._context, self._operation.event
-        if self._filter.marks or self._partition.marks or self._operation.action == "write":
+    def _settled(self) -> Literal["", "private", "public", "enforced", "operator"]:
+        operation = self._operation
+        if operation.settled:
+            return operation.settled
+        if self._filter.firm or self._partition.firm:
             return ""
-        names = [context.frame.name, context.route.path if context.route else ""]
-        if any(_admits_operator(*guard) for guard in event.guards):
-            return "it is run by an operator, or where there is one tenant"
-        names += [getattr(part, "name", "") for value in context.decorators for part in walk(value, 12)]
-        providers = [getattr(value, "provider", None) for value in context.frame.parameters.values()]
-        names += [getattr(provider, "name", "") for provider in providers]
-        text = " ".join(names).lower()
-        return "it is run by an operator" if PRIVILEGED.search(text) or _UPKEEP.search(text) else ""
+        if self._filter.public:
+            return "public"
+        is_guarded = any(self._admits_operator(*guard) for guard in operation.event.guards)
+        frame = self._frames[-1 if operation.action == "write" else 0]
+        return "operator" if is_guarded or self._is_for_operator(frame) else ""
 
-    def _is_named_public(self, index: str) -> bool:
-        frame = self._operation.event.frame
-        names = (index, self._operation.holder.rpartition(":")[2], frame.name, frame.path.rpartition("/")[2])
-        return any(not _PUBLIC_WORDS.isdisjoint(words.words(name)) for name in names)
+    def _is_for_operator(self, frame: Frame) -> bool:
+        """By its name, its folder, its route or what guards it."""
+        context = self._context
+        names = [frame.name, *frame.path.split("/")[:-1]]
+        if frame.qualified == context.own_frame.qualified:
+            providers = [getattr(value, "provider", None) for value in frame.parameters.values()]
+            guards = [
+                part for value in (*context.decorators, *filter(None, providers)) for part in walk(value, 12)
+            ]
+            names += [context.route.path if context.route else "", *map(name_of, guards)]
+        return any(syntax.has_word(" ".join(names), each) for each in ("privileged", "upkeep"))
 
-
-def _admits_operator(test: Value, truth: bool) -> bool:
-    if isinstance(test, Op) and test.operator == "Not":
-        return _admits_operator(test.operands[0], not truth)
-    is_unequal = isinstance(test, Op) and test.operator in ("NotEq", "NotIn")
-    text = " ".join(str(p.value) if isinstance(p, Const) else name_of(p) for p in walk(test, 3)).lower()
-    holds = truth != is_unequal
-    return not holds if re.search(r"multi_?tenan", text) else holds and bool(PRIVILEGED.search(text))
-
-
-def _is_owner(atom: Atom) -> bool:
-    return atom.exact and atom.kind in _OWNERS
-
-
-def _subjects(test: Value) -> Iterator[Value]:
-    """What a condition is about: `x`, for `not x`, `len(x) == 0` and `any(k in x for k in ...)`."""
-    made = plain(test)
-    yield made
-    if isinstance(made, (Op, Seq, Spread)) or (isinstance(made, Call) and made.name in ("len", "any")):
-        for part in made.children():
-            yield from _subjects(part)
+    def _admits_operator(self, test: Value, truth: bool) -> bool:
+        if isinstance(test, Op) and test.operator == "Not":
+            return self._admits_operator(test.operands[0], not truth)
+        holds = truth != (isinstance(test, Op) and test.operator in ("NotEq", "NotIn"))
+        if any(re.search(r"(?i)multi_?tenan", name_of(part)) for part in walk(test, 3)):
+            return not holds
+        return holds and syntax.is_privileged(walk(test, 3))

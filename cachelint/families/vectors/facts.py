@@ -5,22 +5,49 @@ from typing import Literal
 from cachelint.families.facts import CallChain, fact
 from cachelint.findings import Span
 
-Role = Literal["partition", "filter", "late", "payload", "reach"]
+TENANT, USER, RESOURCE = "tenant", "user", "resource"
+PRINCIPALS = (TENANT, USER)
+SESSION_VALUE = "<session>"
+"""Stands for a value of the database connection, such as `auth.uid()` or `current_setting(...)`."""
+
+Role = Literal["partition", "filter", "argument", "late", "payload", "reach", "ignored", "dropped"]
+"""How an input bears on a search or write.
+
+partition  It chooses the index, or the part of it, that can be reached at all.
+filter     The store applies it before ranking.
+argument   It is passed to a store of unknown make, which may do either.
+late       It is applied after ranking.
+payload    It is stored with the entry.
+reach      It is in scope, and no more is known.
+ignored    It is a parameter that the search's function, or the helper that makes its filter, never uses.
+dropped    It is given to the helper that names the index, and is not in the name.
+"""
 
 
 @fact
 class VectorScope:
-    """One way in which a principal bears on a search or write."""
+    """One input of a search or write."""
 
     role: Role
-    """It chooses the partition, filters before or after ranking, is stored, or is merely at hand."""
     kind: str
+    """A kind of principal, RESOURCE for the id of something that one may own, or else empty."""
     label: str
     span: Span
     note: str = ""
     """For a partition or filter, why it may not hold. For a late filter, what applies it."""
     listed: bool = False
     """A list of what the principal may see, in place of its id."""
+    field: str = ""
+    """The field that it is compared with or stored in."""
+    origin: Literal["local", "ambient", "unread"] = "local"
+    given: Literal["", "setting", "handle"] = ""
+    """It was given to a constructor, and so may be a setting; or it is the index, as a caller hands it in."""
+    unchecked: bool = False
+    """The client sends it, and nothing looks at it on the way."""
+    logged: bool = False
+    """For one that is ignored: it does reach a log."""
+    is_whole_filter: bool = False
+    """It stands where a condition belongs, so it may be any."""
 
 
 @fact
@@ -37,13 +64,15 @@ class VectorProduct:
     """Its own way to partition, with `{}` for the kind of principal."""
     vendor: str
     """The vendor's position, where it recommends a filter."""
+    general: bool = False
+    """It also holds data without vectors, so a write alone does not show an index."""
 
 
 @fact
 class VectorUse:
     chain: CallChain
     action: Literal["search", "retriever", "lookup", "write", "create"]
-    """A retriever is a search that is set up here and run elsewhere. A lookup reads without ranking."""
+    """A retriever is a search that is set up here and run elsewhere. A lookup does not rank."""
     product: VectorProduct
     place: VectorPlace
     """The whole call."""
@@ -58,13 +87,16 @@ class VectorUse:
     """The keyword by which this call can be given a partition, such as `namespace`."""
     argument_span: Span | None = None
     """The value that the call already gives that keyword."""
-    chosen: Literal["", "elsewhere", "resource"] = ""
-    """The index is picked for each call: by a name that cannot be seen, or by some resource's id."""
+    function: str = ""
+    """The database function that runs the search. The `field` of each filter is one of its parameters."""
     doubt: str = ""
     """Why it may be scoped, or hold private entries, in a way that cannot be seen."""
-    settled_by: str = ""
-    """Why it is safe whatever its scopes."""
+    settled: Literal["", "private", "public", "enforced", "operator"] = ""
+    """Why it needs no scope: the index lives for one call, it asks for public entries only, the server
+    rejects a request without a tenant, or only an operator runs it."""
     named_public: bool = False
+    bypasses_security: bool = False
+    """It connects with a key to which row-level security does not apply."""
     spliced: VectorPlace | None = None
     """Caller text in the filter expression."""
     open_fields: bool = False
@@ -77,10 +109,27 @@ class VectorUse:
 
 @fact
 class VectorTable:
-    """What one statement or model class says of a SQL table."""
+    """What one statement or model class says of a SQL table.
+
+    With no name, it speaks of all: their schema is `switched` at run time, or the ORM is `hooked` to
+    add conditions.
+    """
 
     name: str
-    says: Literal["columns", "partitioned", "secured", "unsecured"]
-    kind: str = ""
-    """The kind of principal that has a column, or that it is partitioned by."""
+    says: Literal["columns", "partitioned", "secured", "secured-by-token", "unsecured", "switched", "hooked"]
+    columns: tuple[str, ...] = ()
     references: tuple[str, ...] = ()
+
+
+@fact
+class VectorFunction:
+    """A database function that runs a similarity search."""
+
+    name: str
+    span: Span
+    table: str
+    parameters: tuple[str, ...]
+    conditions: tuple[tuple[str, str], ...]
+    """Each column that the ranking is limited by, with the parameter or session value that it must match."""
+    runs_as_owner: bool
+    """`SECURITY DEFINER`, which skips row-level security."""

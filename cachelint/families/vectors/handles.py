@@ -32,6 +32,8 @@ class Handle:
     """What picked it from among others: subscripts, and the arguments of a memoised factory."""
     roots: list[Value] = field(default_factory=list)
     """Where tracing ended, as at `tenant.index`."""
+    unread: list[Call] = field(default_factory=list)
+    """Calls of the project's own functions whose result could not be followed."""
     changes: list[Call | Assign] = field(default_factory=list)
     owners: list[Instance] = field(default_factory=list)
     """The objects whose field it is."""
@@ -50,7 +52,7 @@ def handle_of(evaluator: Evaluator, receiver: Value, depth: int = 0) -> Handle:
             seen.add(value)
             _note(evaluator, handle, value, depth)
             following = evaluator.step(value)
-            pending += reversed(_behind(handle, value)) if following is None else [following]
+            pending += reversed(_behind(evaluator, handle, value)) if following is None else [following]
     return handle
 
 
@@ -75,9 +77,9 @@ def _note(evaluator: Evaluator, handle: Handle, value: Value, depth: int) -> Non
         handle.keys += value.args[:1]
 
 
-def _behind(handle: Handle, value: Value) -> list[Value]:
+def _behind(evaluator: Evaluator, handle: Handle, value: Value) -> list[Value]:
     if isinstance(value, Call):
-        handle.calls.append(value)
+        (handle.unread if evaluator.callee(value) else handle.calls).append(value)
         handle.is_shared |= value.frame.lifetime != "call"
         return [value.receiver] if value.receiver else []
     if isinstance(value, Changed):

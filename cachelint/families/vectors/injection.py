@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cachelint.families.context import Context
-from cachelint.families.identity.access import access_of
 from cachelint.families.vectors.expressions import HOLE, Piece, flatten
-from cachelint.families.vectors.scopes import FILTER_NAME
-from cachelint.families.vectors.values import name_of, written
+from cachelint.families.vectors.facts import PRINCIPALS, USER
+from cachelint.families.vectors.identities import access_of, sources_of
+from cachelint.families.vectors.values import FILTER_NAME, name_of, written
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Attr,
@@ -26,7 +26,6 @@ from cachelint.flow.values import (
     walk,
 )
 from cachelint.principals import words
-from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import texts
 
 _HARMLESS_TYPES = re.compile(r"'(int|float|bool|UUID\d?|date|datetime|Decimal|Literal|\w+Int|pattern|regex)'")
@@ -72,17 +71,17 @@ def _judged(context: Context, hole: Piece, is_quoted: bool, frames: Sequence[Fra
     if _is_validated(context, trail, is_quoted, list(dict.fromkeys([*frames, *(s.frame for s in trail)]))):
         return None
     is_looped = any(isinstance(stage, Element) for stage in trail)
-    atoms = context.keys.read(trail[-1] if is_looped else hole.value)
-    if any(atom.form in ("number", "uuid") for atom in atoms):
+    inputs = sources_of(context, trail[-1] if is_looped else hole.value)
+    if any(each.number for each in inputs):
         return None
-    if any(atom.client for atom in atoms):
+    if any(each.client for each in inputs):
         return Splice(hole.within, written(hole.value), False)
-    if is_quoted and any(atom.kind == Kind.USER and atom.exact and atom.form == "text" for atom in atoms):
+    if is_quoted and any(each.kind == USER and each.text for each in inputs):
         return Splice(hole.within, written(hole.value), False)  # People choose their own names.
     root = trail[-1]
     if not isinstance(root, Param) or root.receiver_class or root.frame.lifetime != "call" or root.omitted:
         return None
-    if any(atom.kind in PRINCIPALS or atom.source != "parameter" for atom in atoms):
+    if any(each.kind in PRINCIPALS or not each.parameter for each in inputs):
         return None
     names = [name_of(stage) for stage in trail]
     if any(words.is_identifier(name.removesuffix("s")) for name in names):
@@ -90,7 +89,7 @@ def _judged(context: Context, hole: Piece, is_quoted: bool, frames: Sequence[Fra
     is_filter = bool(FILTER_NAME.search(root.name.lower()))
     if is_looped and is_filter:
         return Splice(hole.within, root.name, any(name == "items" for name in names))
-    is_text = is_quoted or is_filter or any(atom.form == "text" for atom in atoms)
+    is_text = is_quoted or is_filter or any(each.text for each in inputs)
     return Splice(hole.within, written(hole.value), False) if is_text else None
 
 

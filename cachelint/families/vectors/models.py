@@ -18,6 +18,8 @@ class VectorMethod:
     """The name alone tells the library, whatever the receiver."""
     argument: str = ""
     """The keyword by which this one call can be given a partition, with nothing set up before."""
+    paths: tuple[str, ...] = ()
+    """How the URL ends when the same request is made over plain HTTP."""
 
 
 @section("vector-store")
@@ -37,6 +39,9 @@ class VectorStoreModel:
     partition: tuple[str, ...] = ()
     filter: tuple[str, ...] = ()
     late_filter: tuple[str, ...] = ()
+    discards: tuple[str, ...] = ()
+    telling: tuple[str, ...] = ()
+    covering: str = ""
     requests: tuple[str, ...] = ()
     clause: tuple[str, ...] = ()
     marker: tuple[str, ...] = ()
@@ -63,6 +68,7 @@ class Catalog:
         self.stores = [self._completed(table) for table in tables]
         self._by_import = {path: store for store in reversed(self.stores) for path in store.imports}
         self.method_names = frozenset(n for store in self.stores for m in store.methods for n in m.names)
+        self.telling = {word: store for store in reversed(tables) for word in store.telling}
         self.retriever_classes = {name: store for store in tables for name in store.retriever_classes}
         self.distinctive = {
             name: store
@@ -87,7 +93,7 @@ class Catalog:
             return table
         values = dict(vars(table))
         for key, inherited in vars(base).items():
-            if isinstance(inherited, tuple) and key != "imports":
+            if isinstance(inherited, tuple) and key not in ("imports", "telling", "discards"):
                 values[key] += inherited
         values["openers"] = {**base.openers, **table.openers}
         values["filter"] = tuple(name for name in values["filter"] if name not in table.late_filter)

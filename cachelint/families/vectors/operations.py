@@ -1,8 +1,10 @@
 """A search or write in the terms that every store shares."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from cachelint.families.vectors.facts import VectorScope, VectorTable
+from cachelint.families.vectors.held import Held
 from cachelint.families.vectors.models import Action, VectorStoreModel
 from cachelint.flow.values import Call, Value
 
@@ -21,7 +23,14 @@ class Operation:
     """Whatever else chooses the entries that can be reached at all."""
     connections: list[Value] = field(default_factory=list)
     """What the client was made with, which may belong to a principal or be the operator's own login."""
+    handles: list[Value] = field(default_factory=list)
+    """Where the index object comes from, if its making cannot be seen."""
+    extras: list[Value] = field(default_factory=list)
+    """Arguments whose meaning no model gives."""
     filters: list[Value] = field(default_factory=list)
+    before: Held = field(default_factory=Held)
+    after: Held = field(default_factory=Held)
+    """The conditions of a SQL statement, on either side of its ranking."""
     expressions: list[Value] = field(default_factory=list)
     """Filters that the store parses, if they are strings."""
     late: list[tuple[Value, str]] = field(default_factory=list)
@@ -35,6 +44,8 @@ class Operation:
     """What later code picks from, where the general search for that applies."""
     argument: str = ""
     doubt: str = ""
-    settled_by: str = ""
+    settled: Literal["", "private", "enforced"] = ""
+    function: str = ""
+    bypasses_security: bool = False
     retriever: Call | None = None
     open_fields: bool = False

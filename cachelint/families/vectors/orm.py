@@ -1,28 +1,32 @@
 """pgvector through SQLAlchemy, SQLModel, Peewee and Django."""
 
+import re
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.vectors import builders, schema, sql
+from cachelint.families.vectors import builders, databases, schema
 from cachelint.families.vectors.facts import VectorTable
+from cachelint.families.vectors.filters import FilterReader
+from cachelint.families.vectors.identities import field_stem
 from cachelint.families.vectors.models import catalog
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import comes_from, name_of, sources
-from cachelint.flow.values import Attr, Call, Class, Const, Op, Value, walk
+from cachelint.families.vectors.values import EMBEDDING, comes_from, name_of
+from cachelint.flow.values import Attr, Call, Class, Const, Global, Value, walk
 from cachelint.summaries import texts
 
 _RANKERS = frozenset({"order_by", "annotate", "alias", "select", "query", "add_columns", "where", "filter"})
 _NOT_CONDITIONS = (_RANKERS - {"where", "filter"}) | frozenset(
-    "limit offset options values values_list only defer exclude label using execute scalars exec".split()
+    "limit offset options values values_list only defer exclude label using execute scalars exec outerjoin "
+    "select_related prefetch_related group_by distinct with_entities cte subquery list sync_to_async".split()
 )
-_PLAIN_MANAGERS = frozenset({"objects", "query", "c", "columns"})
+_MOST_REFERENCES = 2
 
 
-def recognise(context: Context, distance: Call) -> Operation | None:
+def recognise(context: Context, reader: FilterReader, distance: Call) -> Operation | None:
     store = catalog(context.models).named("postgres")
     evaluator = context.evaluator
     is_operator = distance.name == "op" and any(
-        sql.DISTANCE.fullmatch(texts.literal(evaluator, value) or "") for value in distance.args
+        schema.DISTANCE.fullmatch(texts.literal(evaluator, value) or "") for value in distance.args
     )
     if not (is_operator or distance.name in store.marker) or evaluator.callee(distance):
         return None
@@ -30,12 +34,16 @@ def recognise(context: Context, distance: Call) -> Operation | None:
     if ranking is None:
         return None
     query = builders.finished(context, ranking)
-    operation = selection(context, ranking, query, distance.receiver)
+    is_function = name_of(distance.receiver or distance) == "func"
+    column = distance.args[0] if is_function and distance.args else distance.receiver
+    operation = selection(context, reader, ranking, query, column)
     operation.results = ranking
     return operation
 
 
-def selection(context: Context, event: Call, query: Value, column: Value | None = None) -> Operation:
+def selection(
+    context: Context, reader: FilterReader, event: Call, query: Value, column: Value | None = None
+) -> Operation:
     """Any query through an ORM, with its table and conditions."""
     evaluator = context.evaluator
     operation = Operation(event, catalog(context.models).named("postgres"))
@@ -43,30 +51,28 @@ def selection(context: Context, event: Call, query: Value, column: Value | None 
     calls = [stage for stage in stages if isinstance(stage, Call)]
     operation.filters = [builders.conditions(context, query, lambda call: call.name not in _NOT_CONDITIONS)]
     operation.expressions = [v for call in calls if call.name in ("where", "filter") for v in call.args]
-    operation.partitions = sql.schema_switches(context, event)
+    operation.partitions = databases.schema_switches(context, event)
     operation.partitions += [value for call in calls if call.name == "using" for value in call.args]
-    root = stages[-1]
     selected = [value for call in calls if call.name in ("select", "query") for value in call.args[:1]]
-    candidates = [part for value in (column, root, *selected) if value for part in walk(value, 6)]
-    model = next((m for part in candidates if isinstance(m := evaluator.reduce(part), Class)), None)
-    if model:
-        operation.title = _table_of(context, model)
-        operation.tables = list(_described(context, model, operation.title))
+    starts = [call.receiver for call in reversed(calls) if call.receiver]
+    mentions = [part for value in (column, *selected, *starts[:1]) if value for part in walk(value, 6)]
+    model = next((m for part in mentions if isinstance(m := evaluator.reduce(part), Class)), None)
+    if model is None:
+        operation.title = name_of(column.base if isinstance(column, Attr) else stages[-1]).lower()
+    elif _is_stand_in(context, model, mentions):
+        operation.doubt = "a subclass decides which table it searches"
+        operation.extras, operation.filters = operation.filters, []
+        return operation
     else:
-        operation.title = name_of(column.base if isinstance(column, Attr) else root).lower()
-    managers = [stage for stage in stages if isinstance(stage, Attr)]
-    if model and evaluator.reduce(root) is not model and not selected:
-        model = None
-    if not model and not selected:
-        operation.filters += [manager.base for manager in managers]
-        operation.doubt = (
-            "" if any(m.name in _PLAIN_MANAGERS for m in managers) else "its rows are picked elsewhere"
-        )
-    elif model and any(_is_relation(context, model, name) for call in calls for name in call.keywords):
-        operation.doubt = "it is limited to the rows of one related object"
-    elif model and _has_scoping_manager(context, model):
-        operation.doubt = "the model's manager may add the tenant"
-
+        operation.title, operation.tables = _table_of(context, model), list(described(context, model))
+        reader.relations.update(_relations(context, model))
+        _read_manager(context, operation, model)
+    if not selected and not (
+        model and starts and any(evaluator.reduce(part) is model for part in walk(starts[0], 3))
+    ):
+        # The rows come from a relation, or from a query that was begun elsewhere.
+        operation.filters += [stages[-1]]
+        operation.extras += [stage.base for stage in stages[-2:] if isinstance(stage, Attr)]
     return operation
 
 
@@ -90,41 +96,74 @@ def _table_of(context: Context, model: Class) -> str:
     return model.name.lower()
 
 
-def _described(context: Context, model: Class, table: str, depth: int = 0) -> Iterator[VectorTable]:
-    evaluator = context.evaluator
-    fields = {
-        name: value
-        for cls in evaluator.objects.ancestry(model)
-        for name, value in evaluator.objects.body(cls).variables.items()
-    }
+def described(context: Context, model: Class, depth: int = 0) -> Iterator[VectorTable]:
+    """The model's table, and those that it refers to."""
+    evaluator, table, fields = context.evaluator, _table_of(context, model), _fields(context, model)
     references = []
-    for value in fields.values():
-        for part in walk(value, 20):
-            if isinstance(part, Const) and isinstance(part.value, str):
-                yield from schema.partitioned_by(evaluator.vocabulary, table, part.value)
-            elif isinstance(part, Call) and part.name == "ForeignKey" and part.args:
-                target = evaluator.reduce(part.args[0])
-                if isinstance(target, Class) and depth < 2:
-                    references.append(_table_of(context, target))
-                    yield from _described(context, target, references[-1], depth + 1)
-                else:
-                    references.append((texts.literal(evaluator, target) or "").partition(".")[0].lower())
-    yield VectorTable(
-        table, "columns", schema.owner_kind(evaluator.vocabulary, list(fields)), tuple(references)
-    )
+    for part in (part for value in fields.values() for part in walk(value, 20)):
+        if isinstance(part, Const) and isinstance(part.value, str):
+            yield from schema.partitioned_by(table, part.value)
+        elif isinstance(part, Call) and (target := _referred_to(part)):
+            written = texts.literal(evaluator, target) or name_of(target)
+            other = evaluator.reduce(
+                target.base if isinstance(target, Attr) and target.name == "id" else target
+            )
+            if not isinstance(other, Class):
+                other = _model_named(context, model, written.partition(".")[0]) or other
+            references.append(
+                _table_of(context, other) if isinstance(other, Class) else written.partition(".")[0].lower()
+            )
+            if isinstance(other, Class) and depth < _MOST_REFERENCES:
+                yield from described(context, other, depth + 1)
+    columns = (f"{name}_id" if name in _relations(context, model) else name for name in fields)
+    yield VectorTable(table, "columns", tuple(columns), tuple(references))
 
 
-def _is_relation(context: Context, model: Class, lookup: str) -> bool:
-    field = context.evaluator.objects.class_member(model, lookup.removesuffix("__in"), model)
-    return field is not None and name_of(context.evaluator.reduce(field)) in ("ForeignKey", "relationship")
+def _model_named(context: Context, near: Class, name: str) -> Class | None:
+    """The class of a table that is referred to by name, if it is in this file or imported by it."""
+    evaluator = context.evaluator
+    index = evaluator.codebase.index(near.path)
+    stem = name.replace("_", "").lower()
+    for known in (*index.classes, *index.imports):
+        if stem.startswith(known.lower().removesuffix("model")[:-1] or "-"):
+            found = evaluator.reduce(Global(near.path, known).like(near))
+            if isinstance(found, Class) and name in (found.name, _table_of(context, found)):
+                return found
+    return None
 
 
-def _has_scoping_manager(context: Context, model: Class) -> bool:
+def _referred_to(call: Call) -> Value | None:
+    if call.name in ("ForeignKey", "OneToOneField", "ForeignKeyField"):
+        return call.args[0] if call.args else call.keywords.get("to")
+    return call.keywords.get("foreign_key")
+
+
+def _fields(context: Context, model: Class) -> dict[str, Value]:
+    objects = context.evaluator.objects
+    return {name: v for cls in objects.ancestry(model) for name, v in objects.body(cls).variables.items()}
+
+
+def _relations(context: Context, model: Class) -> set[str]:
+    return {
+        field_stem(name)
+        for name, value in _fields(context, model).items()
+        if any(isinstance(part, Call) and _referred_to(part) for part in walk(value, 8))
+    }
+
+
+def _is_stand_in(context: Context, model: Class, mentions: list[Value]) -> bool:
+    """`cls`, in a base class that has no vectors of its own."""
+    has_vectors = any(EMBEDDING.search(name) for name in _fields(context, model))
+    return not has_vectors and any(part is model for part in mentions)
+
+
+def _read_manager(context: Context, operation: Operation, model: Class) -> None:
+    """A default manager may add the tenant to every query."""
     evaluator = context.evaluator
     manager = evaluator.objects.class_member(model, "objects", model)
-    names = (
-        [name_of(part) for part in sources(evaluator, manager) if not isinstance(part, Op)] if manager else []
-    )
-    made = evaluator.instance(manager) if manager else None
-    names += [*evaluator.objects.library_bases(model), *([made.cls.name] if made else [])]
-    return any(word in name.lower() for name in names for word in ("tenant", "scoped"))
+    if manager and evaluator.instance(manager):
+        start: Call = Call(Attr(manager, "get_queryset").like(manager)).like(operation.event)
+        operation.filters.append(builders.conditions(context, start, lambda call: call.name == "filter"))
+    libraries = [evaluator.origin(manager) if manager else "", *evaluator.objects.library_bases(model)]
+    if re.search(r"(?i)tenant|scope", " ".join(libraries)):
+        operation.doubt = "the model's manager may add the tenant"

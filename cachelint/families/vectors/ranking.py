@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.vectors import afterwards, orm, sql
-from cachelint.families.vectors.expressions import flatten
+from cachelint.families.vectors import afterwards, builders, databases, identities, orm
 from cachelint.families.vectors.facts import VectorScope
+from cachelint.families.vectors.filters import FilterReader
 from cachelint.families.vectors.models import catalog
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.scopes import ScopeReader
-from cachelint.families.vectors.values import name_of, sources, written
+from cachelint.families.vectors.values import column_of, name_of, sources, written
 from cachelint.flow.values import (
     Call,
     Choice,
@@ -26,7 +25,6 @@ from cachelint.flow.values import (
     plain,
     walk,
 )
-from cachelint.principals.words import Kind
 
 SIMILARITY = re.compile(
     r"_?(\w*cos(ine|_?sim)\w*|(\w+_)?similarity|dot(_product|_score)?|inner|semantic_search)"
@@ -38,15 +36,16 @@ _BULK_READS = frozenset({"lrange", "hgetall", "hvals", "smembers", "scan_iter"})
 _HOLDER_SCOPES = ("module", "class", "field")
 
 
-def recognise(context: Context, reader: ScopeReader) -> Iterator[Operation]:
+def recognise(context: Context, reader: FilterReader) -> Iterator[Operation]:
     if not any(
         _is_about_vectors(context, frame.function) for frame in {e.frame: None for e in context.events}
     ):
         return
     seen = set()
     for event, operands in _scorings(context):
-        if event.frame not in seen and (operation := _search(context, reader, event, operands)):
-            seen.add(event.frame)
+        frame = event.frame.nesting()[-1]
+        if frame not in seen and (operation := _search(context, reader, event, operands)):
+            seen.add(frame)
             yield operation
 
 
@@ -79,11 +78,11 @@ def _scores(key: Value | None) -> bool:
     )
 
 
-def _search(context: Context, reader: ScopeReader, event: Value, operands: list[Value]) -> Operation | None:
-    if not operands or not _is_about_vectors(context, event.frame.function):
+def _search(context: Context, reader: FilterReader, event: Value, operands: list[Value]) -> Operation | None:
+    if not operands or not _is_about_vectors(context, event.frame.nesting()[-1].function):
         return None
     for operand in operands:
-        if found := _corpus(context, event, operand):
+        if found := _corpus(context, reader, event, operand):
             operation, root = found
             if _ranks(context, event, operand):
                 _read_checks(context, reader, operation, root)
@@ -111,7 +110,9 @@ def _is_looped(value: Value) -> bool:
     return any(isinstance(part, Element) for part in walk(value, 12))
 
 
-def _corpus(context: Context, event: Value, operand: Value) -> tuple[Operation, Value] | None:
+def _corpus(
+    context: Context, reader: FilterReader, event: Value, operand: Value
+) -> tuple[Operation, Value] | None:
     """Follow the stored vectors back to the variable or query that they come from."""
     evaluator = context.evaluator
     store = catalog(context.models).named("home-made")
@@ -120,11 +121,7 @@ def _corpus(context: Context, event: Value, operand: Value) -> tuple[Operation, 
         if isinstance(part, Item):
             keys.append(part.index)
         elif isinstance(part, Call) and not _is_query(part):
-            statement = sql.statement_of(context, part)
-            operation = statement and sql.selection(context, part, *statement)
-            if operation is None and _is_orm_query(part):
-                operation = orm.selection(context, part, part)
-            if operation:
+            if operation := _fetch(context, reader, part):
                 operation.event, operation.store, operation.results = event, store, None
                 return operation, part
             if part.name in _BULK_READS and part.args and not _is_looped(part.args[0]):
@@ -137,20 +134,43 @@ def _corpus(context: Context, event: Value, operand: Value) -> tuple[Operation, 
     return None
 
 
+def _fetch(context: Context, reader: FilterReader, call: Call) -> Operation | None:
+    """The query, if this call reads rows from a database."""
+    if context.evaluator.step(call) is not None:
+        return None
+    statement = databases.statement_of(context, call)
+    if statement and (operation := databases.selection(context, reader, call, statement, ("select",))):
+        return operation
+    stages = (
+        builders.links(context, statement or call)
+        if statement or call.name in builders.QUERY_STEPS or call.name == "execute"
+        else []
+    )
+    names = {name_of(stage) for stage in stages}
+    operation = Operation(call, catalog(context.models).named("home-made"))
+    if not names.isdisjoint(("table", "from_")) and "select" in names:
+        operation.before = databases.chained_filters(context, reader, call)
+        operation.names = [s.args[0] for s in stages if isinstance(s, Call) and s.name == "table" and s.args]
+    elif not names.isdisjoint(("objects", "query", "select")):
+        return orm.selection(context, reader, call, statement or call)
+    elif call.name == "find" and call.receiver:
+        operation.filters, operation.title = list(call.args[:1]), column_of(context.evaluator, call.receiver)
+    else:
+        return None
+    return operation
+
+
 def _is_query(value: Value) -> bool:
     return isinstance(value, Call) and bool(re.search(r"embed|encode", value.name))
-
-
-def _is_orm_query(call: Call) -> bool:
-    names = {name_of(part) for part in walk(call, 12)}
-    return call.name in ("all", "filter", "filter_by") and not names.isdisjoint(("objects", "query"))
 
 
 def _writers(context: Context, holder: Named) -> list[tuple[str, str]]:
     """The functions beside the holder that add to it."""
     path, _, owner = holder.home.partition(":")
     name = re.escape(holder.name)
-    adds = re.compile(rf"\b{name}(\[.*\]|\.setdefault\(.*\))?(\.(append|extend|add|insert)\(| \+?= )")
+    adds = re.compile(
+        rf"\b{name}(\[.*\]|\.setdefault\(.*\))?(\.(append|extend|add|insert|setdefault)\(| \+?= )"
+    )
     found = context.evaluator.codebase.definitions_matching(path, adds, f"{owner}." if owner else "")
     return [(path, writer) for writer in found if not writer.endswith("__init__")][:4]
 
@@ -161,28 +181,27 @@ def _is_filled_later(context: Context, holder: Named) -> bool:
 
 def _read_writers(context: Context, operation: Operation, holder: Named) -> None:
     evaluator = context.evaluator
+    frames = [evaluator.trace_alone(path, name) for path, name in _writers(context, holder)]
     owned = [
-        VectorScope("payload", atom.kind, atom.label, context.span(atom.value))
-        for path, name in _writers(context, holder)
-        for atom in context.reach(evaluator.trace_alone(path, name))
-        if atom.kind in (Kind.TENANT, Kind.USER) and atom.source == "parameter"
+        VectorScope("payload", source.kind, source.label, context.span(source.value))
+        for source in identities.in_scope(context, frames)
     ]
     operation.known += owned[:2]
     path, _, owner = holder.home.partition(":")
     if holder.scope == "field" and f"{owner}.__init__" in evaluator.codebase.index(path).definitions:
-        operation.partitions += list(evaluator.trace_alone(path, f"{owner}.__init__").parameters.values())[1:]
-    if not owned:
+        given = evaluator.trace_alone(path, f"{owner}.__init__").parameters
+        operation.partitions += [
+            v for name, v in given.items() if identities.kind_of(evaluator.vocabulary, name)
+        ]
+    if not owned and not any(name not in ("self", "cls") for frame in frames for name in frame.parameters):
         operation.doubt = "nothing shows whose entries it holds"
 
 
-def _read_checks(context: Context, reader: ScopeReader, operation: Operation, root: Value) -> None:
+def _read_checks(context: Context, reader: FilterReader, operation: Operation, root: Value) -> None:
     """A check on the entries is a filter, unless the best were picked first or a whole table was scored."""
     evaluator, scoring = context.evaluator, operation.event
     from_scores = afterwards.depends_on(context, scoring)
-
-    def from_root(value: Value) -> bool:
-        return any(part is root for part in sources(evaluator, value, _is_query))
-
+    from_root = afterwards.depends_on(context, root)
     position = context.events.index(scoring)
     later = set(context.events[position + 1 :])
     is_fetched = isinstance(root, Call)
@@ -195,13 +214,24 @@ def _read_checks(context: Context, reader: ScopeReader, operation: Operation, ro
         mark = check.mark
         span, note = context.span(check.event), "Python code" if is_late else ""
         operation.known.append(
-            VectorScope("late" if is_late else "filter", mark.kind, mark.label, span, note, mark.listed)
+            VectorScope(
+                "late" if is_late else "filter",
+                mark.kind,
+                mark.source.label,
+                span,
+                note,
+                mark.listed,
+                mark.field,
+            )
         )
     for event in context.events:
         mapping = afterwards.by_open_fields(event)
-        if mapping and reader.read(mapping).unseen and any(map(from_root, event.children())):
-            conditions = (sql.condition_of(flatten(evaluator, v).text) for v in operation.expressions)
-            is_whole = is_fetched and not any(conditions)
+        if (
+            mapping
+            and any(m.is_whole_filter for m in reader.read(mapping).marks)
+            and any(map(from_root, event.children()))
+        ):
+            is_whole = is_fetched and not (operation.before.marks or reader.read_all(operation.filters).marks)
             if is_whole and event in later and isinstance(evaluator.reduce(mapping), Param):
                 operation.open_fields = True
                 operation.known.append(

@@ -3,9 +3,17 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from cachelint.families.vectors.values import by_name, named_arguments, perhaps, sources
-from cachelint.flow.values import Call, Changed, Choice, Seq, Spread, Value
-from cachelint.summaries import containers, texts
+from cachelint.families.vectors.values import (
+    by_name,
+    each,
+    members,
+    named_arguments,
+    perhaps,
+    sources,
+    words_in,
+)
+from cachelint.flow.values import Call, Changed, Choice, Element, Seq, Spread, Value
+from cachelint.summaries import containers
 from cachelint.summaries.evaluator import Evaluator
 
 _DEEPEST = 12
@@ -22,20 +30,23 @@ def nested(evaluator: Evaluator, value: Value, names: Collection[str], depth: in
     given: dict[str, Value] = {}
     if (entries := containers.entries(evaluator, made)) is not None:
         given = by_name(evaluator, entries)
-    elif (items := containers.items(evaluator, made)) is not None:
-        inner = items
+    elif containers.items(evaluator, made) is not None:
+        # Each request of a list is searched under its own filter.
+        parts = [list(nested(evaluator, item, names, depth + 1)) for item in members(evaluator, made)]
+        if any(parts):
+            yield from parts[0] if len(parts) == 1 else [each(parts, made)]
     elif isinstance(made, Choice):
         branches = [Seq(list(nested(evaluator, o, names, depth + 3))).like(o) for o in made.options]
         if any(branch.items for branch in branches):
             yield Choice(branches, made.tests).like(made)
-    elif isinstance(made, Spread):
-        inner = [made.value]
+    elif isinstance(made, Element):
+        inner = [made.base]
     elif isinstance(made, (Call, Changed)):
         call = made.change if isinstance(made, Changed) else made
         if isinstance(call, Call):
             yield from call.args if call.name in names else ()
             given = named_arguments(evaluator, call) if call.name[:1].isupper() else {}
-            inner = [call.receiver] if call.receiver else []
+            inner = [*call.spreads, *([call.receiver] if call.receiver else [])]
     yield from (part for name, part in given.items() if name in names)
     for part in (*inner, *(part for name, part in given.items() if name not in names)):
         yield from nested(evaluator, part, names, depth + 1)
@@ -57,30 +68,48 @@ def split(evaluator: Evaluator, given: dict[str, Value], clauses: Collection[str
         parts = (evaluator.constant(part) for part in sources(evaluator, value))
         return any(isinstance(part, str) and part in clauses for part in parts)
 
-    def visit(name: str, value: Value, parent: str, depth: int) -> None:
+    def visit(name: str, value: Value, parent: str, depth: int) -> list[Value]:
+        """The filters that the clauses in this part rank under."""
         if name in clauses and (name != "script_score" or _scores_vectors(evaluator, value)):
             body.has_clause = True
-            body.inside += nested(evaluator, value, ("filter", "query"))
-        elif name == "filter" and parent in _HANDED_DOWN:
-            body.inside.append(value)
-        elif depth > _DEEPEST or not holds_clause(value):
+            return list(nested(evaluator, value, ("filter", "query")))
+        if name == "filter" and parent in _HANDED_DOWN:
+            return [value]
+        if depth > _DEEPEST or not holds_clause(value):
             body.outside.append(value)
-        elif (entries := containers.entries(evaluator, value)) is not None:
-            for key, inner in by_name(evaluator, entries).items():
-                visit(key, inner, name, depth + 1)
-        else:
-            for option in evaluator.options(value):
-                for item in containers.items(evaluator, option) or ():
-                    inner = perhaps(item.value, item.tests) if isinstance(item, Spread) else item
-                    visit("", inner, name, depth + 1)
+            return []
+        if (entries := containers.entries(evaluator, value)) is not None:
+            return fields(by_name(evaluator, entries), name, depth + 1)
+        items = [
+            item for option in evaluator.options(value) for item in containers.items(evaluator, option) or ()
+        ]
+        present = [perhaps(item.value, item.tests) if isinstance(item, Spread) else item for item in items]
+        if name == "retrievers":
+            return [each([visit("", i, name, depth + 1) if holds_clause(i) else [i] for i in present], value)]
+        return [found for item in present for found in visit("", item, name, depth + 1)]
 
-    for name, value in given.items():
-        visit(name, value, "", 0)
+    def fields(parts: dict[str, Value], parent: str, depth: int) -> list[Value]:
+        if "knn" in parts and "query" in parts and parent in ("", "body", "0"):
+            # The hits of a top-level `knn` are added to the query's, and neither's filter touches the other.
+            knn, query = parts.pop("knn"), parts.pop("query")
+            halves = [visit("knn", knn, parent, depth), [query]]
+            return [each(halves, knn), *fields(parts, parent, depth)]
+        found = [inner for name, value in parts.items() for inner in visit(name, value, parent, depth)]
+        if parent == "bool" and any(map(_is_prefiltered, (words_in(evaluator, [v]) for v in parts.values()))):
+            found += [value for name, value in parts.items() if name in ("filter", "must")]
+        return found
+
+    body.inside = fields(dict(given), "", 0)
     return body
 
 
+def _is_prefiltered(words: str) -> bool:
+    """Queries that score each document on its own, so that a filter beside them leaves nothing out."""
+    return not {"semantic", "sparse_vector", "text_expansion"}.isdisjoint(words.split())
+
+
 def _scores_vectors(evaluator: Evaluator, value: Value) -> bool:
-    scripts = " ".join(texts.literal(evaluator, part) or "" for part in sources(evaluator, value))
+    scripts = words_in(evaluator, [value])
     return any(
         word in scripts for word in ("cosineSimilarity", "dotProduct", "l2norm", "l1norm", "knn_score")
     )

@@ -1,103 +1,149 @@
-"""What SQL files and migrations say of tables: their owners' columns, partitions and row-level security."""
+"""What SQL files and migrations say of tables: their columns, partitions, row-level security and searches."""
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from cachelint.families.vectors.clauses import field_kind
-from cachelint.families.vectors.facts import VectorTable
-from cachelint.principals.words import Kind, Vocabulary
+from cachelint.families.vectors.conditions import Condition
+from cachelint.families.vectors.facts import VectorFunction, VectorTable
+from cachelint.findings import Span
 from cachelint.program.parsing import ParseError, parse
 
-TABLE = r"""((?:[\w"`{}%\0]+\.)*[\w"`{}%\0]+)"""
 MENTIONS = ("row level security", "partition by list", "partition_by", " vector(")
-_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
-_ALTER = re.compile(rf"\balter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?{TABLE}([^;]*)", re.IGNORECASE)
-_CREATE = re.compile(
-    rf"\bcreate\s+(?:\w+\s+)?table\s+(?:if\s+not\s+exists\s+)?{TABLE}\s*\(([^;]*)", re.IGNORECASE
-)
-_SECURITY = re.compile(r"\b(enable|disable)\s+row\s+level\s+security", re.IGNORECASE)
-_OPEN_POLICY = re.compile(
-    rf"\bcreate\s+policy\s+\S+\s+on\s+{TABLE}\s+(?:for\s+(?:all|select)\s+)?using\s*\(\s*true\s*\)",
+DISTANCE_FUNCTION = re.compile(
+    r"(\w+_)?(cosine_?(distance|similarity)|l[12]_?distance|inner_product)|vec(tor)?_distance\w*",
     re.IGNORECASE,
 )
-_BY_LIST = re.compile(r"(?:\bpartition\s+by\s+|^)list\s*\(\s*\"?(\w+)", re.IGNORECASE)
-_COLUMN = re.compile(r"(?:^|,|\badd\s+(?:column\s+)?(?:if\s+not\s+exists\s+)?)\s*\"?(\w+)", re.IGNORECASE)
-_REFERENCE = re.compile(rf"\breferences\s+{TABLE}", re.IGNORECASE)
-_VOCABULARY = Vocabulary()
+DISTANCE = re.compile(
+    rf"<(?:->|=>|#>|\+>|~>|%>)|\b(?:{DISTANCE_FUNCTION.pattern})\s*\(|\b(?:emb|vec)\w* match\b", re.IGNORECASE
+)
+# A script is cut into statements first, so that one that does not parse costs nothing else.
+_STATEMENT = re.compile(r"\b(?:create|alter)\s+(?:\w+\s+)?(?:table|policy)\b[^;]*", re.IGNORECASE)
+_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
+# sqlglot reads none of these.
+_TABLE = r"(?:if\s+exists\s+)?(?:only\s+)?([\w\".{}%]+)"
+_SECURITY = re.compile(
+    rf"alter\s+table\s+{_TABLE}.*\b(enable|disable)\s+row\s+level", re.IGNORECASE | re.DOTALL
+)
+_POLICY = re.compile(
+    rf"create\s+policy\s+(?:\"[^\"]*\"|\S+)\s+on\s+{_TABLE}\s+(?:for\s+(?:all|select)\s+)?"
+    r"(?P<role>to\s+\w+\s+)?using\s*\((?:\s*(?P<open>true)\s*\)|.*(?P<token>\bauth\.\w+\())",
+    re.IGNORECASE | re.DOTALL,
+)
+_FUNCTION = re.compile(
+    r"\bcreate\s+(?:or\s+replace\s+)?function\s+(?P<name>[\w\".]+)\s*\((?P<parameters>.*?)\)\s*returns\b"
+    r"(?P<options>.*?)(?P<quote>\$\w*\$)(?P<body>.*?)(?P=quote)(?P<rest>[^;]*)",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
-def read_context(path: str, text: str) -> Iterator[VectorTable]:
-    lowered = text.lower()
+def read_context(path: str, text: str) -> Iterator[object]:
     if path.endswith(".sql"):
-        yield from tables_in(text, _VOCABULARY, re.findall(r"'(\w+)'", text))
-    elif any(word in lowered for word in (*MENTIONS, "vector")):
+        yield from described(path, text, re.findall(r"'(\w+)'", text))
+    elif any(word in text.lower() for word in (*MENTIONS, "vector")):
         try:
-            yield from _of_migration(parse(text).tree)
+            yield from _of_migration(path, parse(text).tree)
         except (SyntaxError, ParseError, RecursionError):
             return
-
-
-def without_comments(sql: str) -> str:
-    return _COMMENT.sub(" ", sql)
 
 
 def table_name(written: str) -> str:
     return written.rpartition(".")[2].strip('"`').lower()
 
 
-def owner_kind(vocabulary: Vocabulary, columns: Sequence[str]) -> str:
-    kinds = {field_kind(vocabulary, column) for column in columns}
-    return next((kind.value for kind in (Kind.TENANT, Kind.USER) if kind in kinds), "")
+def partitioned_by(table: str, text: str) -> Iterator[VectorTable]:
+    """For SQLAlchemy's `postgresql_partition_by`."""
+    if match := re.match(r"(?i)list\s*\(\s*\"?(\w+)", text):
+        yield VectorTable(table, "partitioned", (match[1],))
 
 
-def partitioned_by(vocabulary: Vocabulary, table: str, text: str) -> Iterator[VectorTable]:
-    if (match := _BY_LIST.search(text)) and (kind := owner_kind(vocabulary, [match[1]])):
-        yield VectorTable(table, "partitioned", kind)
-
-
-def tables_in(sql: str, vocabulary: Vocabulary, candidates: Sequence[str] = ()) -> Iterator[VectorTable]:
+def described(path: str, script: str, candidates: Sequence[str] = (), line: int = 1) -> Iterator[object]:
     """`candidates` stand in for a table whose name is filled in by a loop."""
-    sql = without_comments(sql)
-    for written, body in _CREATE.findall(sql):
-        name, references = table_name(written), tuple(map(table_name, _REFERENCE.findall(body)))
-        yield VectorTable(name, "columns", owner_kind(vocabulary, _COLUMN.findall(body)), references)
-        yield from partitioned_by(vocabulary, name, body)
-    for written, change in _ALTER.findall(sql):
-        name = table_name(written)
-        if security := _SECURITY.search(change):
+    script = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), script)
+    for statement in _STATEMENT.findall(script):
+        if security := _SECURITY.match(statement):
+            name = table_name(security[1])
             for table in [name] if name.isidentifier() else candidates:
                 yield VectorTable(
-                    table.lower(), "secured" if security[1].lower() == "enable" else "unsecured"
+                    table.lower(), "secured" if security[2].lower() == "enable" else "unsecured"
                 )
-        elif change.strip().lower().startswith("add") and (
-            kind := owner_kind(vocabulary, _COLUMN.findall(change))
-        ):
-            yield VectorTable(name, "columns", kind)
-    for written in _OPEN_POLICY.findall(sql):
-        yield VectorTable(table_name(written), "unsecured")
+        elif policy := _POLICY.match(statement):
+            if policy["token"] or not policy["role"]:
+                yield VectorTable(
+                    table_name(policy[1]), "secured-by-token" if policy["token"] else "unsecured"
+                )
+        elif "(" in statement or " add " in statement.lower():
+            yield from _columns(statement)
+    for function in _FUNCTION.finditer(script) if DISTANCE.search(script) else ():
+        start = line + script.count("\n", 0, function.start())
+        yield from _search_in(function, Span(path, start, 1, start, len(function[0].partition("\n")[0]) + 1))
 
 
-def _of_migration(tree: ast.AST) -> Iterator[VectorTable]:
-    strings: list[str] = []
+def _columns(statement: str) -> Iterator[VectorTable]:
+    from sqlglot import exp
+
+    from cachelint.families.vectors import sql
+
+    tree = sql.parsed(statement)
+    table = tree.this.find(exp.Table) if isinstance(tree, (exp.Create, exp.Alter)) else None
+    if tree and table:
+        name = table.name.lower()
+        columns = tuple(column.name for column in tree.find_all(exp.ColumnDef))
+        others = (
+            other for reference in tree.find_all(exp.Reference) for other in reference.find_all(exp.Table)
+        )
+        yield VectorTable(name, "columns", columns, tuple(other.name.lower() for other in others))
+        if (partitioning := tree.find(exp.PartitionedByProperty)) and isinstance(partitioning.this, exp.List):
+            yield VectorTable(name, "partitioned", tuple(c.name for c in partitioning.find_all(exp.Column)))
+
+
+def _search_in(function: re.Match[str], span: Span) -> Iterator[VectorFunction]:
+    from cachelint.families.vectors import sql
+
+    declared = re.sub(r"\([^()]*\)|\[[^\]]*\]|'[^']*'", "", function["parameters"])
+    parameters = tuple(re.findall(r"(?i)(?:^|,)\s*(?:in\s+)?\"?(\w+)", declared))
+    for step in function["body"].split(";"):
+        query = re.search(r"(?is)\b(with|select)\b.*", step) if DISTANCE.search(step) else None
+        found = query and sql.read(query[0], DISTANCE_FUNCTION, parameters)
+        if found and found.action == "search":
+            as_owner = "security definer" in f"{function['options']}{function['rest']}".lower()
+            conditions = tuple(sorted(_required(found.before)))
+            yield VectorFunction(
+                table_name(function["name"]), span, found.table, parameters, conditions, as_owner
+            )
+            return
+
+
+def _required(condition: Condition) -> set[tuple[str, str]]:
+    """The columns that must match a variable, given that the caller passes it."""
+    parts = [_required(part) for part in condition.parts if part.how != "null"]
+    if condition.how == "equal":
+        return {(condition.field, variable) for variable in condition.variables}
+    if condition.how == "each" and parts:
+        return set.intersection(*parts)
+    return set().union(*parts)
+
+
+def _of_migration(path: str, tree: ast.AST) -> Iterator[object]:
+    strings: list[tuple[str, int]] = []
     for node in _forward_nodes(tree):
         if isinstance(node, ast.JoinedStr):
-            strings.append(
-                "".join(str(getattr(p, "value", "")) if _is_text(p) else "{}" for p in node.values)
-            )
-        elif _is_text(node):
-            strings.append(str(getattr(node, "value", "")))
+            strings.append(("".join(_text(part) or "{}" for part in node.values), node.lineno))
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            strings.append((node.value, node.lineno))
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "create_table" and node.args:
             yield from _of_alembic_table(node)
-    yield from tables_in(";\n".join(strings), _VOCABULARY, [text for text in strings if text.isidentifier()])
+    names = [text for text, _ in strings if text.isidentifier()]
+    for text, line in strings:
+        yield from described(path, text, names, line)
 
 
 def _of_alembic_table(call: ast.Call) -> Iterator[VectorTable]:
-    name, *rest = [str(getattr(n, "value", "")) for n in ast.walk(call) if _is_text(n)] or [""]
+    name, *rest = [text for node in ast.walk(call) if (text := _text(node))] or [""]
     references = tuple(text.partition(".")[0] for text in rest if re.fullmatch(r"\w+\.\w+", text))
-    yield VectorTable(name.lower(), "columns", owner_kind(_VOCABULARY, rest), references)
-    for text in rest:
-        yield from partitioned_by(_VOCABULARY, name.lower(), text)
+    if name:
+        yield VectorTable(name.lower(), "columns", tuple(filter(str.isidentifier, rest)), references)
+        yield from (table for text in rest for table in partitioned_by(name.lower(), text))
 
 
 def _forward_nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -115,5 +161,5 @@ def _forward_nodes(node: ast.AST) -> Iterator[ast.AST]:
         yield from _forward_nodes(child)
 
 
-def _is_text(node: ast.AST) -> bool:
-    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+def _text(node: ast.AST) -> str:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""

@@ -1,143 +1,201 @@
-"""Similarity searches in raw SQL."""
+"""What a SQL statement ranks, and under which conditions. sqlglot is slow to load, so import this late."""
 
+import itertools
+import logging
 import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Literal, NamedTuple
 
-from cachelint.families.context import Context
-from cachelint.families.vectors import clauses, schema
-from cachelint.families.vectors.expressions import HOLE, Expression, flatten
-from cachelint.families.vectors.handles import handle_of
-from cachelint.families.vectors.models import catalog
-from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import by_name, name_of
-from cachelint.flow.values import Call, Op, Value, walk
-from cachelint.summaries import containers
+import sqlglot
+from sqlglot import exp
 
-EXECUTORS = frozenset(
-    "execute executemany exec exec_driver_sql fetch fetchrow fetchval fetch_all fetch_one fetchall "
-    "raw scalars scalar query run_query execute_query read_sql from_statement execute_values".split()
+from cachelint.families.vectors.conditions import ALWAYS, Condition
+from cachelint.families.vectors.facts import SESSION_VALUE
+
+# It warns of each statement that it passes over.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+_PLACEHOLDER = re.compile(
+    r"'[^']*'|--[^\n]*|%\((?P<named>\w+)\)s|(?<![:\w\0]):(?P<bound>[A-Za-z_][\w\0]*)|\$(?P<numbered>\d+|\0\d+\0)"
+    r"|(?P<next>%s|\?(?![|&]|\s*'))"
 )
-DISTANCE = re.compile(
-    r"<(?:->|=>|#>|\+>|~>|%>)|\b(?:cosine_distance|l2_distance|l1_distance|inner_product)\s*\("
+_VARIABLE = re.compile(r"v__(\w+?)__")
+_OPERAND_FOLLOWS = re.compile(
+    r"([-=<>(,.'\"_+*/\[]|\b(select|from|join|into|where|and|or|not|on|by|in|like|limit|offset|top|as))\s*$|\w$",
+    re.IGNORECASE,
 )
-_FROM = re.compile(rf"\bfrom\s+(?:only\s+)?{schema.TABLE}", re.IGNORECASE)
-_INSERT = re.compile(rf"\binsert\s+into\s+{schema.TABLE}\s*\(([^)]*(?:embed|vec)[^)]*)\)", re.IGNORECASE)
-_CONDITION = re.compile(
-    r"\bwhere\b(.*?)(?=\border\s+by\b|\bgroup\s+by\b|\blimit\b|\bunion\b|$)", re.IGNORECASE | re.DOTALL
-)
-_CUT = re.compile(r"\blimit\s+(?:%\(\w+\)s|[^\s()]+)\s*\)", re.IGNORECASE)
-_OR_ABSENT = re.compile(
-    r"\bis\s+null\s+or\s+([^()]*)|([\w.]+\s*=\s*\S+)\s+or\s+[%$:?]\S*\s+is\s+null", re.IGNORECASE
-)
-_BY_RESOURCE = re.compile(r"\w_(?:id|uuid)\"?\s*(?:=|\bin\b)(?!\s*\w+\.\w)", re.IGNORECASE)
-_SWITCH = re.compile(r"search_path|set\s+(local\s+)?schema", re.IGNORECASE)
+_OPERATORS = re.compile(r"<(?:=|#|\+|~|%)>|\bmatch\b(?=\s*v__)", re.IGNORECASE)
+_SAME = (exp.EQ, exp.In, exp.ArrayOverlaps, exp.ArrayContainsAll, exp.Like, exp.ILike, exp.NullSafeEQ)
 
 
-def statement_of(context: Context, call: Call) -> tuple[Value, Expression] | None:
-    position = int(call.name == "execute_values")
-    given = [*call.args[position:], *(call.keywords[k] for k in ("query", "sql") if k in call.keywords)]
-    if call.name not in EXECUTORS or not given:
-        return None
-    text, holes = flatten(context.evaluator, given[0])
-    return given[0], Expression(schema.without_comments(text), holes)
+class Statement(NamedTuple):
+    action: Literal["search", "select", "insert", "call"]
+    table: str
+    """Or the function that is called. Holes are kept."""
+    before: Condition = ALWAYS
+    after: Condition = ALWAYS
+    """What applies only once the nearest rows were picked."""
+    columns: tuple[str, ...] = ()
 
 
-def recognise(context: Context, call: Call) -> Operation | None:
-    found = statement_of(context, call)
-    if found is None:
-        return None
-    statement, flat = found
-    if inserted := _INSERT.search(flat.text):
-        write = _on_table(context, call, flat, inserted[1])
-        write.action, write.payload = "write", call.arguments[1:]
-        return write
-    distance = DISTANCE.search(flat.text)
-    if not distance or not _is_about_vectors(call, flat.text):
-        return None
-    if not (operation := selection(context, call, statement, flat)):
-        return None
-    cut = _CUT.search(flat.text, distance.end())
-    vocabulary = context.evaluator.vocabulary
-    inner, outer = (flat.text[: cut.end()], flat.text[cut.end() :]) if cut else (flat.text, "")
-    if clauses.compared_fields(vocabulary, outer) and not clauses.compared_fields(vocabulary, inner):
-        operation.late = [(value, "the outer query") for value in operation.filters]
-        operation.filters, operation.doubt = [], ""
-    operation.results = call
-    return operation
-
-
-def _is_about_vectors(call: Call, text: str) -> bool:
-    """PostGIS, trigrams and text search have a `<->` of their own."""
-    names = " ".join(name_of(part) for value in call.arguments for part in walk(value, 20))
-    return "<->" not in text or bool(re.search(r"emb|(?<!ts)vec", f"{text} {names}".lower()))
-
-
-def selection(context: Context, call: Call, statement: Value, flat: Expression) -> Operation | None:
-    """Any `SELECT`, with its table and conditions."""
-    derived = {name.lower() for name in re.findall(r"(\w+)\s+as\s+(?:\w+\s+)?\(", flat.text, re.IGNORECASE)}
-    tables = [name for name in _FROM.findall(flat.text) if name.lower() not in derived]
-    if not tables:
-        return None
-    operation = _on_table(context, call, flat, tables[0])
-    conditions = " ".join(_CONDITION.findall(flat.text))
-    operation.filters = [statement, *(_bound(context, call, flat.text) if conditions else ())]
-    operation.expressions = [statement]
-    if _BY_RESOURCE.search(conditions):
-        operation.doubt = "it is limited to a resource by its id"
-    for match in _OR_ABSENT.finditer(conditions):
-        lapsing = clauses.compared_fields(context.evaluator.vocabulary, match[1] or match[2])
-        is_parameter = match[2] or re.search(
-            r"[%$:?]\S*(\s+as\s+\w+\))?\s*$", conditions[: match.start()], re.I
-        )
-        if is_parameter and lapsing == clauses.compared_fields(context.evaluator.vocabulary, conditions):
-            operation.void += [(statement, "is switched off by a null")] if lapsing else []
-            operation.filters = [] if lapsing else operation.filters
-    return operation
-
-
-def condition_of(text: str) -> str:
-    """The first `WHERE` clause of a statement; any other filter is all condition."""
-    match = _CONDITION.search(text)
-    return match[1] if match else "" if _FROM.search(text) else text
-
-
-def schema_switches(context: Context, event: Value) -> list[Value]:
-    """What earlier code picks a schema by."""
-    found: list[Value] = []
-    for guard in event.guards:
-        manager = (
-            guard.test.operands[0] if isinstance(guard.test, Op) and guard.test.operator == "With" else None
-        )
-        if isinstance(manager, Call) and re.search(r"schema|tenant", manager.name):
-            found += manager.arguments
-    for earlier in context.events:
-        if not isinstance(earlier, Call):
+def parsed(text: str) -> exp.Expr | None:
+    for dialect in ("postgres", "mysql"):
+        try:
+            return sqlglot.parse_one(_OPERATORS.sub("<->", text), read=dialect)
+        except sqlglot.errors.SqlglotError:
             continue
-        statement = statement_of(context, earlier)
-        if (statement and _SWITCH.search(statement[1].text)) or re.match(r"(set|use)_schema", earlier.name):
-            found += earlier.arguments
-        elif "schema_translate_map" in earlier.keywords or "execution_options" in earlier.keywords:
-            found += earlier.keywords.values()
-    return found
+    return None
 
 
-def _on_table(context: Context, call: Call, flat: Expression, table: str) -> Operation:
-    operation = Operation(call, catalog(context.models).named("postgres"), names=flat.holes_in(table))
-    operation.title = HOLE.sub("{}", schema.table_name(table))
-    operation.partitions = schema_switches(context, call)
-    if call.receiver:
-        handle = handle_of(context.evaluator, call.receiver)
-        opened = [made for made in handle.calls if made.name not in EXECUTORS]
-        operation.connections = [*handle.keys, *(value for made in opened for value in made.arguments)]
-    return operation
+def read(text: str, distance: re.Pattern[str], parameters: Collection[str] = ()) -> Statement | None:
+    """`distance` matches the functions that compare vectors; `parameters` are those of a function's body."""
+    prepared, clauses = _prepared(text)
+    tree = parsed(prepared)
+    if isinstance(tree, exp.Insert) and isinstance(schema := tree.this, exp.Schema):
+        columns = tuple(column.name for column in schema.expressions)
+        return Statement("insert", _restored(schema.this.name), columns=columns)
+    found = _Query(tree, distance, parameters).statement() if tree and tree.find(exp.Select) else None
+    unseen = (Condition("opaque", variables=(clause,)) for clause in clauses)
+    return found and found._replace(before=Condition("all", (found.before, *unseen)))
 
 
-def _bound(context: Context, call: Call, text: str) -> list[Value]:
-    """The statement's parameters, without named ones that it never mentions."""
-    found: list[Value] = []
-    for value in call.arguments[1:]:
-        entries = containers.entries(context.evaluator, value)
-        named = by_name(context.evaluator, entries) if entries and all(e.key for e in entries) else None
-        found += (
-            [v for k, v in named.items() if re.search(rf"[:(]{re.escape(k)}\b", text)] if named else [value]
+def _prepared(text: str) -> tuple[str, list[str]]:
+    """With an identifier for each placeholder and hole, and without the holes that are whole clauses."""
+    positions = itertools.count()
+    clauses = []
+
+    def placeholder(match: re.Match[str]) -> str:
+        if not match.lastgroup:
+            return "" if match[0].startswith("--") else match[0]
+        name = str(next(positions)) if match["next"] else match[match.lastgroup]
+        name = str(int(name) - 1) if match["numbered"] and name.isdecimal() else name
+        return "v__unknown__" if "\0" in name else f"v__{name}__"
+
+    def hole(match: re.Match[str]) -> str:
+        if _OPERAND_FOLLOWS.search(match.string[max(0, match.start() - 80) : match.start()]):
+            return f"v__hole{match[1]}__"
+        clauses.append(match[0])
+        return ""
+
+    return re.sub(r"\0(\d+)\0", hole, _PLACEHOLDER.sub(placeholder, text)).replace("%%", "%"), clauses
+
+
+def _restored(text: str) -> str:
+    return re.sub(r"v__hole(\d+)__", "\0\\1\0", text).lower()
+
+
+class _Query:
+    def __init__(self, tree: exp.Expr, distance: re.Pattern[str], parameters: Collection[str]) -> None:
+        self._tree, self._distance, self._parameters = tree, distance, parameters
+        self._named: Mapping[str, exp.Expr] = {cte.alias: cte.this for cte in tree.find_all(exp.CTE)}
+
+    def statement(self) -> Statement | None:
+        selects = list(self._tree.find_all(exp.Select))
+        distances = [node for node in self._tree.walk() if self._is_distance(node)]
+        ranked = [select for select in selects if any(node.parent_select is select for node in distances)]
+        tables = [table for select in ranked or selects for table in self._tables(select)]
+        if not tables:
+            return None
+        if isinstance(call := tables[0].this, exp.Func):
+            return Statement("call", _restored(call.name), Condition("all", tuple(self._arguments(call))))
+        if not ranked:
+            return Statement("select", _restored(tables[0].name), self._conditions(selects[0]))
+        ranked = [select for select in ranked if any(self._tables(select))]
+        keyword = [
+            s for s in selects if any(match.parent_select is s for match in s.find_all(exp.MatchAgainst))
+        ]
+        parts = [*ranked, *(select for select in keyword if select not in ranked)]
+        before = Condition("each", tuple(map(self._conditions, parts)))
+        after = Condition(
+            "all", tuple(self._own(select) for select in selects if _feeds(ranked, select, self._named))
         )
-    return found
+        if not any(select.args.get("limit") for select in ranked):
+            before, after = Condition("all", (before, after)), ALWAYS
+        aliases = {column.table for node in distances for column in node.find_all(exp.Column)}
+        table = next((table for table in tables if table.alias_or_name in aliases), tables[0])
+        return Statement("search", _restored(table.name), before, after)
+
+    def _is_distance(self, node: exp.Expr) -> bool:
+        if isinstance(node, exp.Func):
+            return bool(
+                self._distance.fullmatch(node.name if type(node) is exp.Anonymous else node.sql_name())
+            )
+        return isinstance(node, exp.Distance)
+
+    def _tables(self, select: exp.Expr, seen: tuple[str, ...] = ()) -> Iterator[exp.Table]:
+        for source in _sources(select):
+            if isinstance(source, exp.Table) and (source.name not in self._named or source.name in seen):
+                yield source
+            elif inner := self._named.get(source.name, source).find(exp.Select):
+                yield from self._tables(inner, (*seen, source.name))
+
+    def _conditions(self, select: exp.Expr, seen: tuple[str, ...] = ()) -> Condition:
+        """Its own, and those of the queries that it reads from."""
+        parts = [self._own(select)]
+        for source in _sources(select):
+            if source.name not in seen and (inner := self._named.get(source.name, source).find(exp.Select)):
+                parts.append(self._conditions(inner, (*seen, *filter(None, [source.name]))))
+        return Condition("all", tuple(parts))
+
+    def _own(self, select: exp.Expr) -> Condition:
+        joins = [join.args.get("on") for join in select.args.get("joins") or () if not join.side]
+        clauses = [clause.this for name in ("where", "having") if (clause := select.args.get(name))]
+        return Condition("all", tuple(self._condition(node) for node in (*joins, *clauses) if node))
+
+    def _condition(self, node: exp.Expr) -> Condition:
+        node = node.unnest()
+        if isinstance(node, (exp.And, exp.Or)):
+            parts = tuple(map(self._condition, node.flatten()))
+            return Condition("all" if isinstance(node, exp.And) else "any", parts)
+        if isinstance(node, (exp.Not, exp.NEQ)) or any(map(self._is_distance, node.walk())):
+            return ALWAYS
+        if inner := node.find(exp.Select):
+            if any(_sources(inner)):
+                return self._conditions(
+                    inner, tuple(self._named) if node.find_ancestor(exp.With) is None else ()
+                )
+        variables = self._variables(node)
+        names = [
+            part.name
+            for part in node.walk(bfs=False)
+            if isinstance(part, (exp.Column, exp.JSONPathKey)) and not self._variables(part)
+        ]
+        if isinstance(node, exp.Is):
+            return Condition("null", (), names[-1] if names else "", variables)
+        if not names:
+            return Condition("opaque", variables=variables) if type(node) is exp.Column else ALWAYS
+        literal = next((part.name for part in node.find_all(exp.Literal)), "")
+        is_same = isinstance(node, (*_SAME, exp.Func, exp.Column))
+        # All of a JSON column may be matched against a mapping of fields.
+        field = "" if isinstance(node, exp.ArrayContainsAll) and variables else names[-1]
+        return Condition("equal" if is_same else "range", (), field, variables, literal)
+
+    def _variables(self, node: exp.Expr) -> tuple[str, ...]:
+        found = []
+        for part in node.walk():
+            if isinstance(part, (exp.Column, exp.Literal)):
+                found += [re.sub(r"^hole(\d+)$", "\0\\1\0", name) for name in _VARIABLE.findall(part.name)]
+            if isinstance(part, exp.Column) and part.name in self._parameters:
+                is_column = part.table in (s.alias_or_name for s in self._tree.find_all(exp.Table))
+                found += [] if is_column else [part.name]
+            if isinstance(part, exp.Anonymous) and not part.find(exp.Column):
+                found.append(SESSION_VALUE)
+        return tuple(found)
+
+    def _arguments(self, call: exp.Expr) -> Iterator[Condition]:
+        for position, argument in enumerate(call.expressions):
+            name = argument.this.name if isinstance(argument, (exp.Kwarg, exp.PropertyEQ)) else str(position)
+            yield Condition("equal", (), name, self._variables(argument))
+
+
+def _sources(select: exp.Expr) -> list[exp.Expr]:
+    clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
+    return [clause.this for clause in clauses if clause]
+
+
+def _feeds(ranked: list[exp.Select], select: exp.Expr, named: Mapping[str, exp.Expr]) -> bool:
+    """Whether `select` reads what one of the ranked queries gives."""
+    inner = (named.get(source.name, source) for source in _sources(select))
+    return any(
+        found is query for source in inner for found in source.find_all(exp.Select) for query in ranked
+    )

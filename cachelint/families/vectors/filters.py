@@ -1,0 +1,443 @@
+"""Reads a filter, or what names a partition, however it is written: objects, mappings, operators or text."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+
+from cachelint.families.context import Context
+from cachelint.families.vectors import conditions, identities, syntax
+from cachelint.families.vectors.conditions import Condition
+from cachelint.families.vectors.expressions import HANDS_ON_TEXT, HOLE, Expression, flatten, variants
+from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, USER
+from cachelint.families.vectors.held import (
+    ALTERNATIVE,
+    ONE_PART,
+    OPTIONAL,
+    REPLACED,
+    UNRESTRICTED,
+    Held,
+    Mark,
+    all_of,
+    one_of,
+)
+from cachelint.families.vectors.identities import Source
+from cachelint.families.vectors.values import (
+    EACH,
+    column_of,
+    members,
+    name_of,
+    outside_loop,
+    subjects_of,
+    words_in,
+    written,
+)
+from cachelint.flow.values import (
+    Assign,
+    Attr,
+    Call,
+    Changed,
+    Choice,
+    Class,
+    Const,
+    Element,
+    Entry,
+    Function,
+    Instance,
+    Item,
+    Map,
+    Named,
+    Op,
+    Param,
+    Present,
+    Seq,
+    Spread,
+    Text,
+    Unknown,
+    Value,
+    plain,
+    walk,
+)
+from cachelint.summaries import containers, texts
+
+_STRUCTURES = (Map, Seq, Text, Changed, Choice, Spread, Op)
+_FIXED_MODULES = sys.stdlib_module_names - {"builtins", "contextvars", "uuid", "threading"}
+_MOST_VALUES = 4000
+Variables = Callable[[str], Value | None]
+
+
+class FilterReader:
+    """With `naming`, it reads what chooses a partition, where text is a name and there are no fields."""
+
+    def __init__(self, context: Context, naming: bool = False) -> None:
+        self._context = context
+        self._evaluator = context.evaluator
+        self._naming = naming
+        self._known: dict[Value, Held] = {}
+        self.relations: set[str] = set()
+        """The fields that refer to another table's row."""
+
+    def read(self, value: Value) -> Held:
+        if value not in self._known:
+            self._known[value] = Held()
+            self._known[value] = self._read(value) if len(self._known) < _MOST_VALUES else _unread(value)
+        return self._known[value]
+
+    def read_all(self, values: Iterable[Value]) -> Held:
+        return all_of(self.read(value) for value in values)
+
+    def kind_of(self, name: str) -> str:
+        kind = identities.kind_of(self._evaluator.vocabulary, name)
+        return kind or (RESOURCE if identities.field_stem(name) in self.relations else "")
+
+    def excuses(self, tests: Sequence[Value]) -> bool:
+        """Whether a branch on these is about a privileged caller, or about something that is always there."""
+        return any(map(self._excuses, tests))
+
+    def of_condition(self, condition: Condition, at: Value, variables: Variables) -> Held:
+        parts = [self.of_condition(part, at, variables) for part in condition.parts]
+        if condition.how == "all":
+            return all_of(parts)
+        if condition.how == "each":
+            return one_of(parts, ONE_PART)
+        if condition.how == "any":
+            # `:tenant IS NULL OR tenant_id = :tenant` is a filter under a test.
+            switches = [part for part in condition.parts if part.how == "null" and part.variables]
+            rest = [held for part, held in zip(condition.parts, parts, strict=True) if part not in switches]
+            tests = [variables(part.variables[0]) or at for part in switches]
+            return self._perhaps(one_of(rest, ALTERNATIVE), tests)
+        if condition.how == "null":
+            return Held(public=bool(self.kind_of(condition.field)))
+        given = [variables(name) for name in condition.variables]
+        unknown = Held((Mark(Source(condition.field or "value", at), ""),))
+        held = all_of(self.read(value) if value else unknown for value in given)
+        if not given:
+            if condition.literal.lower() in ("false", "0"):
+                return Held()
+            held = Held(public=syntax.is_public(condition.literal))
+        return (
+            _no_scope(held, condition.field) if condition.how == "range" else self._in(condition.field, held)
+        )
+
+    def _read(self, value: Value) -> Held:
+        stages = list(self._evaluator.steps(value))
+        made = stages[-1]
+        # What authentication gives is a principal, however it comes by one.
+        for stage in stages:
+            injected = plain(stage.base) if isinstance(stage, (Attr, Item)) else stage
+            if isinstance(injected, Param) and injected.provider:
+                held = self._inputs(value)
+                if held.marks and all(mark.kind in PRINCIPALS for mark in held.marks):
+                    return held
+        if isinstance(made, Const):
+            return self._text(made) if isinstance(made.value, str) else Held()
+        is_shared = any(isinstance(stage, Named) and stage.scope in ("module", "class") for stage in stages)
+        held = self._structure(made) if isinstance(made, _STRUCTURES) or not is_shared else None
+        held = self._inputs(value) if held is None else held
+        if any(isinstance(stage, Present) for stage in stages) and not isinstance(made, (Map, Changed)):
+            held = held.insisted_on()
+        names = [stage.name for stage in stages if isinstance(stage, (Named, Param, Attr))]
+        if held.marks and not any(m.field or m.kind in PRINCIPALS for m in held.marks):
+            for name in names if not isinstance(made, (Map, Text)) else ():
+                source = held.marks[0].source._replace(label=name)
+                if syntax.has_word(name, "allow-list") and not self._naming:
+                    return Held((Mark(source, USER, listed=True),))
+                if (kind := self.kind_of(name)) and not held.firm:
+                    return Held((Mark(source, kind, gap=held.marks[0].gap),))
+        return held
+
+    def _inputs(self, value: Value) -> Held:
+        sources = identities.sources_of(self._context, value)
+        return Held(
+            tuple(
+                Mark(each, each.kind, "", "is not passed by the caller" if each.omitted else "", each.listed)
+                for each in sources
+                if each.kind or not each.omitted
+            )
+        )
+
+    def _structure(self, made: Value) -> Held | None:
+        """None for what is itself an input."""
+        if isinstance(made, Choice):
+            return self._choice(made)
+        if isinstance(made, Spread):
+            return self._perhaps(self._member(made.value), outside_loop(made.tests, made.value))
+        if isinstance(made, Map):
+            return self._entries(made.entries)
+        if isinstance(made, Seq):
+            return self._sequence(made)
+        if isinstance(made, Text):
+            return self._text(made)
+        if isinstance(made, Changed):
+            return self._changed(made)
+        if isinstance(made, Op):
+            return self._operation(made)
+        if isinstance(made, Call):
+            return self._call(made)
+        if isinstance(made, Instance) and made.call:
+            return self._call(made.call)
+        if isinstance(made, Function) and made.closure and not self._naming:
+            return self.read(Call(made, [Unknown().like(made)]).like(made))
+        if isinstance(made, Element):
+            return self.read(made.base)
+        if isinstance(made, Item) and texts.literal(self._evaluator, made.index) is None:
+            return self.read_all(made.children())
+        return None
+
+    def _member(self, value: Value) -> Held:
+        """Ids that are taken from a principal's rows list what that principal may see."""
+        held = self.read(value)
+        rows = self.read_all(part.base for part in walk(value, 8) if isinstance(part, Element))
+        owners = [mark._replace(field="", listed=True) for mark in rows.firm if mark.kind in PRINCIPALS]
+        return Held(tuple(owners)) if owners and not any(mark.field for mark in held.marks) else held
+
+    def _text(self, value: Value) -> Held:
+        written_out = () if self._naming else variants(self._evaluator, value, self.excuses)
+        if not written_out or not conditions.is_expression(written_out[0].text):
+            is_public = isinstance(value, Const) and syntax.is_public(str(value.value))
+            return Held(public=True) if is_public else self.read_all(value.children())
+
+        def of(text: Expression) -> Held:
+            return self.of_condition(conditions.parse(text.text), value, text.hole)
+
+        return one_of([of(text) for text in written_out], OPTIONAL)
+
+    def _choice(self, choice: Choice) -> Held:
+        options = [self.read(option) for option in choice.options]
+        if choice.fallback:
+            if self._always_holds(choice.options[0]):
+                return options[0]
+            options[:-1] = [option.insisted_on() for option in options[:-1]]
+        # As in `tenant or "demo"`, a constant picks other entries and not all of them.
+        kept = [
+            held
+            for option, held in zip(choice.options, options, strict=True)
+            if not re.fullmatch(r"(?i)(?!(true|all|1)$)[\w-]+", texts.literal(self._evaluator, option) or "")
+        ]
+        return self._under(choice.tests, one_of(kept, OPTIONAL), all_of(kept)) if kept else Held()
+
+    def _perhaps(self, held: Held, tests: Sequence[Value]) -> Held:
+        return self._under(tests, held.loosened(OPTIONAL), held) if tests else held
+
+    def _under(self, tests: Sequence[Value], loose: Held, taken: Held) -> Held:
+        """`loose`, with those scopes of `taken` back that the tests never really leave out."""
+        if all(not mark.gap or not mark.kind for mark in loose.marks):
+            return loose
+        gaps: dict[str, str] = {}
+        for test in tests:
+            tested = self.read_all(subjects_of(test)).marks
+            if syntax.is_privileged(walk(test, 8)):
+                gaps |= {mark.source.label: "" for mark in taken.firm}
+            elif self._excuses(test):
+                gaps |= {mark.source.label: "" for mark in tested}
+            elif isinstance(test, Op) and test.operator in ("Is", "IsNot"):
+                # An empty allow-list is not None, so it still applies.
+                gaps |= {mark.source.label: UNRESTRICTED for mark in tested if mark.listed}
+        firm = {mark.source.label for mark in taken.firm}
+        marks = (
+            m._replace(gap=gaps.get(m.source.label, m.gap))
+            if m.source.label in firm and m.gap == OPTIONAL
+            else m
+            for m in loose.marks
+        )
+        return loose._replace(marks=tuple(marks))
+
+    def _excuses(self, test: Value) -> bool:
+        return syntax.is_privileged(walk(test, 8)) or any(map(self._always_holds, subjects_of(test)))
+
+    def _always_holds(self, value: Value) -> bool:
+        firm = [mark for mark in self.read(value).firm if not mark.listed]
+        made = self._evaluator.reduce(value)
+        if isinstance(made, _STRUCTURES) or (isinstance(made, Call) and made.name[:1].isupper()):
+            if isinstance(made, Seq) and all(isinstance(item, Spread) for item in made.items):
+                return False
+            return bool(firm) and not (isinstance(made, Choice) and any(m.source.nullable for m in firm))
+        stages = self._evaluator.steps(value)
+        is_passed = any(isinstance(s, Named) and s.scope in ("parameter", "element", "field") for s in stages)
+        is_fetched = isinstance(made, Call) and made.name in ("get", "getattr")
+        single = [mark for mark in firm if not mark.source.label.endswith("s")]
+        return is_passed and not is_fetched and any(not mark.source.nullable for mark in single)
+
+    def _in(self, field: str, held: Held) -> Held:
+        """What it means for `held` to be given under this key, keyword or column."""
+        if field in syntax.NONE_OF:
+            return Held()
+        if self._naming or not field or field.startswith("$") or field in syntax.STRUCTURE:
+            return held
+        kind = self.kind_of(field)
+        marks = [
+            m if m.field else m._replace(field=field, kind=m.kind if m.kind in PRINCIPALS else kind or m.kind)
+            for m in held.marks
+        ]
+        is_public = held.public or (syntax.is_public(field) and not marks)
+        return Held(tuple(marks), is_public, held.fixed_owner or (kind in PRINCIPALS and not marks))
+
+    def _field(self, name: str, value: Value) -> Held:
+        if name in syntax.ANY_OF:
+            return self._any_of([value])
+        if self._evaluator.constant(value, ...) is None or name.endswith("__isnull"):
+            return Held(public=self.kind_of(name.removesuffix("__isnull")) in PRINCIPALS)
+        if self._evaluator.constant(value) is False:
+            return Held()
+        held = self.read(value)
+        return _no_scope(held, name) if re.search(r"(\$|__|^)[gl]te?$", name) else self._in(name, held)
+
+    def _entries(self, entries: Sequence[Entry], operands: Sequence[Value] = (), field: str = "") -> Held:
+        """A mapping, or a call's arguments. A `key` among them names the field for the rest."""
+        named = {texts.literal(self._evaluator, key) or "": value for key, value, _ in entries if key}
+        operator = next(
+            (column_of(self._evaluator, named[k]).lower() for k in syntax.OPERATOR if k in named), ""
+        )
+        if operator in syntax.NONE_OF:
+            return Held()
+        rest = [
+            e for e in entries if texts.literal(self._evaluator, e.key) not in (*syntax.KEY, *syntax.OPERATOR)
+        ]
+        if operator in syntax.ANY_OF:
+            return self._any_of([*operands, *(entry.value for entry in rest)])
+        field = next((column_of(self._evaluator, named[key]) for key in syntax.KEY if key in named), field)
+        held = self.read_all(operands)
+        for key, value, tests in rest or entries:
+            if key is None:
+                held = self._merged(held, value)
+            else:
+                entry = self._field(texts.literal(self._evaluator, key) or "", value)
+                held = all_of([held, self._perhaps(entry, outside_loop(tests, value))])
+        return self._in(field, held)
+
+    def _merged(self, before: Held, mapping: Value) -> Held:
+        """A mapping that is merged in later can replace the scope's own entry."""
+        added = self.read(mapping)
+        given = [m.source for m in added.marks if not m.field and (m.source.client or m.source.parameter)]
+        if before.firm and given and not added.firm and not self._naming:
+            return all_of([before.loosened(f"{REPLACED} `{given[0].label}`"), added])
+        return all_of([before, added])
+
+    def _sequence(self, sequence: Seq) -> Held:
+        """Also turbopuffer's `(field, "Eq", value)` and `("Or", [...])`."""
+        words = [texts.literal(self._evaluator, item) or "" for item in sequence.items[:2]]
+        if len(sequence.items) == 2 and words[0] in (*syntax.ANY_OF, *syntax.NONE_OF):
+            return self._field(words[0], sequence.items[1])
+        if len(sequence.items) == 3 and all(words):
+            return self._in(
+                words[1].lower() if words[1].startswith("Not") else "",
+                self._field(words[0], sequence.items[2]),
+            )
+        return self.read_all(sequence.items)
+
+    def _any_of(self, values: Sequence[Value]) -> Held:
+        parts = [member for value in values for member in members(self._evaluator, value)]
+        options = [self.read(part) for part in parts]
+        # Django starts an `or` with a `Q()`, which adds nothing to it.
+        return (
+            one_of(options, OPTIONAL if any(m.gap for o in options for m in o.marks) else ALTERNATIVE)
+            if options
+            else Held()
+        )
+
+    def _changed(self, changed: Changed) -> Held:
+        before, change = self.read(changed.base), changed.change
+        if isinstance(change, Assign):
+            name = texts.literal(self._evaluator, change.key) or ""
+            return all_of([before, self._field(name, change.value)]) if change.value else before
+        if change.name == "update" and change.args:
+            return all_of([self._merged(before, change.args[0]), self._entries(_keywords(change))])
+        if change.name == "setdefault" and len(change.args) == 2 and not before.firm:
+            added = self._field(texts.literal(self._evaluator, change.args[0]) or "", change.args[1])
+            return self._merged(added, changed.base)
+        if change.name in ("pop", "remove", "discard"):
+            gone = texts.literal(self._evaluator, change.args[0]) if change.args else None
+            return before._replace(marks=tuple(mark for mark in before.marks if mark.field != gone))
+        return all_of([before, self._entries(_keywords(change), change.args)])
+
+    def _call(self, call: Call) -> Held | None:
+        name, receiver = call.name, call.receiver
+        if name in syntax.NONE_OF:
+            return Held()
+        if name in syntax.NOTHING and not call.arguments:
+            return Held(public=True)
+        if name in syntax.NO_VALUE:
+            fields = words_in(self._evaluator, call.arguments).split() + (
+                [column_of(self._evaluator, receiver)] if receiver else []
+            )
+            return Held(public=any(self.kind_of(field) in PRINCIPALS for field in fields))
+        if name in syntax.ANY_OF:
+            return self._any_of(call.arguments)
+        if name in HANDS_ON_TEXT and HOLE.sub("", flatten(self._evaluator, call).text):
+            return self._text(call)
+        if name in syntax.COMPARISON and receiver and not self._naming:
+            return self._in(column_of(self._evaluator, receiver), self.read_all(call.arguments))
+        if identities.access_of(self._evaluator, call) or not call.arguments:
+            if (
+                self._evaluator.origin(call.func).partition(".")[0] in _FIXED_MODULES
+                and not call.arguments
+                and not any(m.kind for m in self._inputs(call).marks)
+            ):
+                return Held()
+            inner = self.read(receiver) if receiver and not call.arguments else Held()
+            return inner if any(m.field for m in inner.marks) or name in syntax.BUILDER else None
+        first = texts.literal(self._evaluator, call.args[0]) if call.args and name[:1].isupper() else None
+        field = first if first and re.fullmatch(r"[\w.]+", first) and not self._naming else ""
+        held = self._entries(_keywords(call), [*call.args, *([receiver] if receiver else [])], field)
+        if name[:1].isupper() or name in syntax.BUILDER:
+            return held
+        return self._result_of(call, held)
+
+    def _result_of(self, call: Call, given: Held) -> Held:
+        """Of a call that cannot be seen into. What it gives for a principal is what they may see."""
+        own = self._inputs(call).marks
+        if any(mark.source.ambient and mark.source.value is call for mark in own):
+            return Held(own)
+        is_unread = self._evaluator.callee(call) is not None
+        unread = [Mark(Source(f"{call.name}()", call, direct=False, unread=True), "")] if is_unread else []
+        if self._naming:
+            # A method of some object may be the project's own, and leave its argument out.
+            origin = self._evaluator.origin(call.func).partition(".")[0]
+            is_proven = not is_unread and (call.receiver is None or origin in sys.stdlib_module_names)
+            marks = [m if is_proven else m._replace(kind=m.kind and RESOURCE) for m in given.marks]
+            return Held((*marks, *unread))
+        if call.receiver and not self.read(call.receiver).marks and self._is_column(call.receiver):
+            return _no_scope(given, column_of(self._evaluator, call.receiver))
+        marks = [
+            m._replace(gap="", listed=True, source=m.source._replace(nullable=False, client=False))
+            if m.kind in PRINCIPALS
+            else m
+            for m in given.marks
+            if not (m.source.configured and m.kind == USER)
+        ]
+        return Held(tuple(mark for mark in marks if mark.kind) or (*marks, *unread))
+
+    def _is_column(self, value: Value) -> bool:
+        return any(isinstance(self._evaluator.reduce(part), Class) for part in walk(value, 4))
+
+    def _operation(self, operation: Op) -> Held:
+        operator, operands = operation.operator, operation.operands
+        if operator in ("NotEq", "NotIn", "Invert"):
+            return Held()
+        if operator == EACH:
+            return one_of([self.read(part) for part in operands], ONE_PART)
+        if operator == "BitOr":
+            is_merge = any(isinstance(self._evaluator.reduce(operand), Map) for operand in operands)
+            return self._merged(self.read(operands[0]), operands[1]) if is_merge else self._any_of(operands)
+        if operator == "Add" and containers.items(self._evaluator, operation) is None:
+            return self._text(operation)
+        if operator in ("Gt", "GtE", "Lt", "LtE"):
+            return _no_scope(self.read(operands[1]), column_of(self._evaluator, operands[0]))
+        if operator != "Eq" or self._naming:
+            return self.read_all(operands)
+        column, value = operands[:2]
+        if self.read(column).firm and not self.read(value).marks and not isinstance(value, Const):
+            column, value = value, column
+        return self._field(column_of(self._evaluator, column) or name_of(column), value)
+
+
+def _keywords(call: Call) -> list[Entry]:
+    named = [Entry(Const(name).like(value), value) for name, value in call.keywords.items()]
+    return [*(Entry(None, spread) for spread in call.spreads), *named]
+
+
+def _no_scope(held: Held, field: str) -> Held:
+    return Held(tuple(mark._replace(kind="", field=field or "range") for mark in held.marks))
+
+
+def _unread(value: Value) -> Held:
+    return Held((Mark(Source(written(value), value, unread=True), ""),))

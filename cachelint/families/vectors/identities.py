@@ -1,0 +1,137 @@
+"""All that this family asks about inputs and principals."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from cachelint.families.context import Context
+from cachelint.families.identity.access import access_of
+from cachelint.families.identity.atoms import Atom
+from cachelint.families.stores.protections import is_authorised_before
+from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, TENANT, USER
+from cachelint.flow.frames import Frame
+from cachelint.flow.values import Class, Named, Param, Value
+from cachelint.principals import words
+from cachelint.principals.words import Kind, Vocabulary
+
+__all__ = ["access_of"]
+
+_KINDS: dict[Kind | None, str] = {Kind.TENANT: TENANT, Kind.USER: USER, Kind.SESSION: RESOURCE}
+_LOOKUPS = frozenset({"in", "exact", "id", "pk", "keyword", "raw"})
+_AUTHORS = frozenset({"created_by", "uploaded_by", "owned_by"})
+
+
+class Source(NamedTuple):
+    """One input of a value."""
+
+    label: str
+    value: Value
+    kind: str = ""
+    direct: bool = True
+    """The value is this input or its digest, and not something looked up by it."""
+    listed: bool = False
+    """A principal's rights, or a list of what is theirs."""
+    client: bool = False
+    nullable: bool = False
+    omitted: bool = False
+    configured: bool = False
+    """It was given to a constructor, so it may be a setting."""
+    parameter: bool = False
+    """Callers know more about it."""
+    ambient: bool = False
+    unread: bool = False
+    text: bool = False
+    number: bool = False
+
+
+def field_stem(name: str) -> str:
+    """`tenant` for `tenant_id`, `metadata.tenant`, `tenantIds` and `document__tenant__in`."""
+    parts = [part for part in re.split(r"\.|__|/", name) if part and part not in _LOOKUPS]
+    return re.sub(r"_(ids?|uuids?|pk)(_list)?$", "", "_".join(words.words(parts[-1]))) if parts else ""
+
+
+def kind_of(vocabulary: Vocabulary, name: str) -> str:
+    """Of a field or variable."""
+    if not re.fullmatch(r"[\w.$/-]+", name):
+        return ""
+    is_id = words.is_identifier(re.sub(r"(s|_list|__in|\.keyword)+$", "", name))
+    stem = field_stem(name)
+    kind = vocabulary.kind(f"{stem}_id" if is_id else stem)
+    return USER if stem in _AUTHORS else _KINDS.get(kind, RESOURCE if is_id else "")
+
+
+def is_author(name: str) -> bool:
+    """A field that tells who made an entry, which shared entries have too."""
+    return field_stem(name) in _AUTHORS
+
+
+def sources_of(context: Context, value: Value) -> list[Source]:
+    atoms = [atom for atom in context.keys.read(value) if atom.source != "deployment"]
+    found = [_source(context, atom) for atom in atoms]
+    is_setting = any(each.configured for each in found) and context.keys.is_deployment_wide(value)
+    return [each for each in found if not (is_setting and each.configured)]
+
+
+def in_scope(context: Context, frames: Iterable[Frame]) -> list[Source]:
+    """The principals that the code of these frames could use."""
+    frames = list(frames)
+    found = [_source(context, atom) for atom in context.reach(*frames) if atom.exact]
+    found += [source for frame in frames for source in _in_parameters(context, frame)]
+    return list({source.label: source for source in found if source.kind in PRINCIPALS}.values())
+
+
+def is_checked(context: Context, value: Value, search: Value) -> bool:
+    """Whether it is checked against the authenticated principal on the way to the search."""
+    return any(is_authorised_before(context, atom, search) for atom in context.keys.read(value))
+
+
+def _in_parameters(context: Context, frame: Frame) -> Iterator[Source]:
+    """The fields of the records that a function takes."""
+    evaluator = context.evaluator
+    for name, value in frame.parameters.items():
+        written = value.annotation if isinstance(value, Param) else None
+        written = value.annotation[0] if isinstance(value, Named) and value.annotation else written
+        for node in ast.walk(written) if written else ():
+            for cls in evaluator.types.named_by(node, frame) if isinstance(node, ast.Name) else ():
+                if (
+                    isinstance(cls, Class)
+                    and evaluator.objects.is_record(cls)
+                    and not words.is_settings(name)
+                ):
+                    for field in evaluator.objects.field_names(evaluator.objects.given_instance(value, cls)):
+                        if words.is_identifier(field):
+                            yield Source(f"{name}.{field}", value, kind_of(evaluator.vocabulary, field))
+
+
+def _source(context: Context, atom: Atom) -> Source:
+    last = atom.label.rpartition(".")[2]
+    kind = _KINDS.get(atom.kind, "")
+    is_plural = last.endswith("s") and not last.endswith(("ss", "us", "ings"))
+    listed = atom.kind == Kind.RIGHTS or (kind in PRINCIPALS and not atom.exact and is_plural)
+    configured = atom.source == "instance" or (atom.root is not None and atom.root.frame.lifetime != "call")
+    if listed:
+        kind = kind or USER
+    elif atom.kind == Kind.CREDENTIAL:
+        kind = "" if configured else RESOURCE
+    elif kind and not atom.exact:
+        kind = RESOURCE
+    elif not kind:
+        kind = kind_of(context.evaluator.vocabulary, last) and RESOURCE
+    declared = (stage.annotation for stage in context.evaluator.steps(atom.value) if isinstance(stage, Param))
+    return Source(
+        atom.label,
+        atom.value,
+        kind,
+        atom.direct or atom.hashed,
+        listed,
+        bool(atom.client),
+        bool(atom.optional or any(node and re.search(r"None|Optional", ast.dump(node)) for node in declared)),
+        atom.omitted,
+        configured,
+        atom.source == "parameter" and not atom.client,
+        atom.source == "context",
+        atom.form == "opaque",
+        atom.form == "text",
+        atom.form in ("number", "uuid"),
+    )
