@@ -69,10 +69,13 @@ class ProjectResult:
     suppressed: tuple[Finding, ...]
     baselined: tuple[Finding, ...]
     errors: tuple[FileError, ...]
+    """Files in scope that could not be analysed, and those that they need."""
     fixer: Fixer = field(compare=False, repr=False)
     """Gives the fix of any of these findings, or the reason that there is none."""
     unsafe_only: int = 0
     """How many more findings would be fixable with `unsafe_fixes`."""
+    skipped: tuple[FileError, ...] = ()
+    """Files in scope that could not be analysed, but can hold no cache and are needed by none."""
     lock: "Lock | None" = None
     """As it was read; None if the project has none."""
     _compare: Callable[[], "Comparison"] = field(kw_only=True, compare=False, repr=False)
@@ -236,6 +239,8 @@ def _check_project(
     fixer = Fixer(project, outcome, enabled)
     graded = grades(fixer, reported, options.use_cache) if options.mark_fixable else {}
     allowed = ("safe", "unsafe") if options.unsafe_fixes else ("safe",)
+    locked = {site.path for entry in (lock or {}).values() for site in entry.sites}
+    failed, skipped = _split_errors(errors, outcome.concerned, locked, scope)
     return ProjectResult(
         project=project,
         scope=scope,
@@ -246,12 +251,28 @@ def _check_project(
         findings=tuple(replace(each, fixable=graded.get(each) in allowed) for each in reported),
         suppressed=_ordered(filter(in_scope, suppressed)),
         baselined=_ordered(filter(in_scope, baselined)),
-        errors=tuple(sorted(error for error in errors if error.path in scope)),
+        errors=failed,
+        skipped=skipped,
         fixer=fixer,
         unsafe_only=0 if options.unsafe_fixes else list(graded.values()).count("unsafe"),
         lock=lock,
         _compare=compare,
     )
+
+
+def _split_errors(
+    errors: Iterable[FileError], concerned: Mapping[str, Sequence[str]], locked: set[str], scope: Scope
+) -> tuple[tuple[FileError, ...], tuple[FileError, ...]]:
+    """Those that fail this run, and those that it skips."""
+    failed: list[FileError] = []
+    skipped: list[FileError] = []
+    for error in sorted(errors):
+        paths = concerned.get(error.path, [error.path])
+        if error.path in scope:
+            (failed if paths or error.path in locked else skipped).append(error)
+        elif users := [path for path in paths if path in scope]:
+            failed.append(error._replace(message=f"{error.message}; checking {users[0]} needs this file"))
+    return tuple(failed), tuple(skipped)
 
 
 def _analyse(project: Project, options: Options, progress: Progress | None) -> "Outcome":

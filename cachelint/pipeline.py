@@ -3,7 +3,7 @@
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,10 @@ class Outcome:
     _load_facts: Callable[[], "Facts"] = field(compare=False, repr=False)
     version: str = field(default="", compare=False)
     """A digest of all that it rests on, under which more can be cached; empty if nothing may be."""
+    concerned: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For a file in `errors`, the files whose findings may be wrong without it; by default, itself."""
+    warnings: Sequence[str] = ()
+    """About the configuration."""
 
     @functools.cached_property
     def facts(self) -> "Facts":
@@ -98,7 +102,7 @@ class _State:
         if snapshot.stamps != self.stamps and not snapshot.has_unsaved_text:
             self._stamps_file.save(snapshot.stamps)
         self.stamps = snapshot.stamps
-        inputs = digest_of(groups, list(snapshot.versions.values()))
+        inputs = digest_of(groups, list(snapshot.versions.values()), snapshot.unread_stamps)
         if self._last and self._last[0] == inputs:
             return self._last[1]
         stored = None if needs_facts or self._analysis else self._outcome_file.load()
@@ -108,7 +112,8 @@ class _State:
             def load_facts() -> "Facts":
                 return _run(project, jobs, True, lambda _: None, needs_facts=True).facts
 
-            return Outcome(tuple(findings), tuple(errors), load_facts, digest_of(self._version, inputs))
+            version = digest_of(self._version, inputs)
+            return Outcome(tuple(findings), tuple(errors), load_facts, version, *stored[3:])
         return self._analyse(project, snapshot, inputs, jobs, report)
 
     def _analyse(
@@ -127,12 +132,15 @@ class _State:
         facts, errors = self._analysis.run(project, snapshot, jobs, report)
         is_stored = self._version and not snapshot.has_unsaved_text
         version = digest_of(self._version, inputs) if is_stored and self._analysis.is_repeatable else ""
-        outcome = Outcome(tuple(checks.run(facts)), tuple(errors), lambda: facts, version)
+        notes = self._analysis.concerned_by(project, errors), self._analysis.warnings(project)
+        outcome = Outcome(tuple(checks.run(facts)), tuple(errors), lambda: facts, version, *notes)
         self._last = (inputs, outcome) if self._analysis.is_repeatable else None
         if is_stored:
             self._analysis.save()
             if self._last:
-                self._outcome_file.save([inputs, [vars(finding) for finding in outcome.findings], errors])
+                self._outcome_file.save(
+                    [inputs, [vars(finding) for finding in outcome.findings], errors, *notes]
+                )
         return outcome
 
 

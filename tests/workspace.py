@@ -75,6 +75,7 @@ def scripted_analysis(monkeypatch):
     `CL101(text)` is a finding on that text, and `CL101_strict(text)` one that only --strict gives.
     `uses(NAME)` is a related location of the findings whose text is NAME. `UNPARSABLE` fails its file.
     """
+    monkeypatch.setattr("cachelint.inventory.entries.unresolved_paths", lambda project, outcome: [])
     monkeypatch.setattr(engine, "_analyse", lambda project, options, progress: _scripted(project))
 
 

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cachelint.analysis.collector import Collector
+from cachelint.analysis.failures import Failures
 from cachelint.analysis.jobs import PRINCIPALS, Job, JobResult
+from cachelint.analysis.settings import unmatched_names
 from cachelint.analysis.tasks import Summariser, Summary, Traced, Tracer, references_in
 from cachelint.families.deployment import facts as deployment_facts
 from cachelint.families.facts import Facts, from_text, register_records, to_text
@@ -88,6 +90,17 @@ class Analysis:
         deployment = self._read_deployment(project, snapshot)
         facts = Facts(self._config, records, deployment, principals)
         return facts, [*dict.fromkeys(errors), *deployment.errors]
+
+    def concerned_by(self, project: Project, errors: Sequence[FileError]) -> dict[str, list[str]]:
+        """After a run: for each file that could not be read or parsed, the files that it matters to."""
+        parsed = {path for path, summary in self._summaries.items() if summary.index_text}
+        failures = Failures(project, self._models, self._results)
+        return {path: failures.concerned(path) for path, _ in errors if path not in parsed}
+
+    def warnings(self, project: Project) -> list[str]:
+        """After a run: what is wrong with the configuration."""
+        own = {path: self._summaries[path] for path in project.python_files if path in self._summaries}
+        return list(unmatched_names(project, own))
 
     def save(self) -> None:
         summaries_file, results_file = self._files

@@ -2,15 +2,24 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from cachelint.cli.common import FAILED, FINDINGS, clean_exit, colour_option, tell, write_report
+from cachelint.cli.common import (
+    FAILED,
+    FINDINGS,
+    clean_exit,
+    colour_option,
+    tell,
+    tell_problems,
+    write_report,
+)
 
 if TYPE_CHECKING:
-    from cachelint.engine import Result
+    from cachelint.engine import ProjectResult, Result
     from cachelint.report.view import Report
 
 _FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab")
@@ -87,7 +96,7 @@ def command(
 
     The whole project is read for context, and findings that touch PATHS (by default, the current
     folder) are reported. Exits 0 when clean, 1 with findings, and 2 on bad usage or when a file
-    could not be analysed.
+    that matters could not be analysed.
     """
     if no_ignores and choices["update_baseline"]:
         raise click.UsageError("--no-ignores cannot be combined with --update-baseline")
@@ -121,6 +130,7 @@ def command(
             else:
                 result = fixing.apply(repaired)
         report = build_report(result, _base_folder(output_format), with_fixes=output_format == "sarif")
+        report = replace(report, unresolved=sum(map(_count_unresolved, result.projects)))
         _tell_notes(report, result, options.update_baseline, options.force_exclude)
         if not diff:
             _write(report, output_format, statistics, output, colour)
@@ -140,6 +150,17 @@ def refuse_to_overwrite(output: str, result: "Result") -> None:
         inputs.update(project.root / name for name in names if name.endswith(target.name))
     if target in inputs or target.suffix == ".py":
         raise click.UsageError(f"--output would overwrite {output!r}, which cachelint reads")
+
+
+def _count_unresolved(part: "ProjectResult") -> int:
+    from cachelint.inventory.entries import unresolved_paths
+
+    if part.lock is None:
+        return sum(path in part.scope for path in unresolved_paths(part.project, part.outcome))
+    from cachelint.lock.rules import judged_entries
+
+    entries = judged_entries(part.comparison)
+    return sum(entry.verdict == "unresolved" and entry.span.path in part.scope for entry in entries)
 
 
 def _base_folder(output_format: str) -> Path:
@@ -170,11 +191,10 @@ def _tell_notes(report: "Report", result: "Result", updated: bool, force_exclude
     from cachelint.report.text import count
     from cachelint.report.view import relative
 
-    for path, message in report.errors:
-        tell("error", f"{path}: {message}")
+    tell_problems(report.errors, report.warnings)
     for path, reason in report.passed_over:
         tell("warning", f"{path} was not checked: {reason}")
-    if not (report.files_checked or report.errors or force_exclude):
+    if not (report.files_checked or report.errors or report.skipped or force_exclude):
         tell("warning", "no Python or deployment file was found; tests and ignored files are left out")
     if updated:
         for baseline in result.baselines:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import click
@@ -49,6 +49,18 @@ def tell(kind: str, message: str) -> None:
     from cachelint.report.terminal import escape
 
     click.echo(f"{kind}: {escape(message)}", err=True)
+
+
+def tell_problems(errors: Sequence[tuple[str, str]], warnings: Sequence[str]) -> None:
+    for path, message in errors:
+        tell("error", f"{path}: {message}")
+    if any(os.path.lexists(path) for path, _ in errors):
+        tell(
+            "help",
+            "mend each file, or add it to `exclude` in the configuration if it is not your service's code",
+        )
+    for warning in warnings:
+        tell("warning", warning)
 
 
 def write_report(text: str, output: str | None) -> None:

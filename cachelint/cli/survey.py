@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from cachelint.cli.check import refuse_to_overwrite
-from cachelint.cli.common import tell
+from cachelint.cli.common import tell, tell_problems
 
 if TYPE_CHECKING:
     from cachelint.engine import Result
@@ -65,14 +65,14 @@ def analyse(
     )
     with ProgressBar(sys.stderr) as progress:
         result = engine.check(paths or ["."], options, progress=progress)
+    tell_problems((), [warning for part in result.projects for warning in part.outcome.warnings])
     if output:
         refuse_to_overwrite(output, result)
     return result
 
 
 def tell_gaps(inventory: "Inventory") -> None:
-    for path, message in inventory.errors:
-        tell("error", f"{path}: {message}")
+    tell_problems(inventory.errors, ())
     for path, reason in inventory.passed_over:
         tell("warning", f"{path} was not checked: {reason}")
     if not (inventory.files_checked or inventory.errors):

@@ -14,19 +14,37 @@ from cachelint.project.sources import Sources
 
 def entries_of(project: Project, outcome: Outcome, sources: Sources) -> list[InventoryEntry]:
     """In the order of the source, with secrets masked. Each has at least one use, and none has an id."""
-    folder = cache_folder(project.root) if outcome.version else None
-    file = CacheFile(folder, "inventory", (os.fspath(project.root), project.config), outcome.version)
+    file = _cache_file("inventory", project, outcome)
     if (stored := file.load()) is not None:
         return list(map(_from_plain, stored))
-    from cachelint import checks
-    from cachelint.inventory.deployment import deployment_entries
     from cachelint.inventory.masking import mask_entries
 
-    found = [*checks.inventory(outcome.facts), *deployment_entries(outcome.facts, outcome.findings)]
-    ordered = sorted(dict.fromkeys(map(with_a_use, found)), key=lambda entry: entry.span)
-    entries = mask_entries(ordered, project, sources, outcome.findings)
+    entries = mask_entries(_unmasked(outcome), project, sources, outcome.findings)
     file.save([vars(entry) for entry in entries])
     return entries
+
+
+def unresolved_paths(project: Project, outcome: Outcome) -> list[str]:
+    """The file of each unresolved entry. Unlike masking, this reads no source."""
+    file = _cache_file("unresolved", project, outcome)
+    paths: list[str] | None = file.load()
+    if paths is None:
+        paths = [entry.span.path for entry in _unmasked(outcome) if entry.verdict == "unresolved"]
+        file.save(paths)
+    return paths
+
+
+def _cache_file(kind: str, project: Project, outcome: Outcome) -> CacheFile:
+    folder = cache_folder(project.root) if outcome.version else None
+    return CacheFile(folder, kind, (os.fspath(project.root), project.config), outcome.version)
+
+
+def _unmasked(outcome: Outcome) -> list[InventoryEntry]:
+    from cachelint import checks
+    from cachelint.inventory.deployment import deployment_entries
+
+    found = [*checks.inventory(outcome.facts), *deployment_entries(outcome.facts, outcome.findings)]
+    return sorted(dict.fromkeys(map(with_a_use, found)), key=lambda entry: entry.span)
 
 
 def _from_plain(plain: dict[str, Any]) -> InventoryEntry:

@@ -104,7 +104,8 @@ def view_of(buffer: Buffer, places: Places, problem: str) -> View:
     path = buffer.path.relative_to(part.project.root).as_posix()
     if path not in part.files:
         return View(buffer)
-    problem = problem or next((error.message for error in part.errors if error.path == path), "")
+    unread = (*part.errors, *part.skipped)
+    problem = problem or next((error.message for error in unread if error.path == path), "")
     return View(buffer, places, tuple(_marks(path, places)), problem)
 
 

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from cachelint.findings import Finding, Related, Span
+from cachelint.project.quoting import Origins, star
 from cachelint.project.secrets import Stretch, find_literals, find_secrets
 from cachelint.project.sources import Sources, cut
 
 _SECRET_IN_SOURCE = "CL402"
 _LINES_OF_CONTEXT = 8
 """How far above a line the name of its secret may stand."""
-_SHORTEST_RECOGNISED = 4
-_CODE_IN_PROSE = re.compile(r"(?<=`)[^`]+(?=`)")
 _LAYOUT = re.compile(r"""('[^'\n]*'|"[^"\n]*")|(?<!\S)#[^\n]*|\\\n|\s+|(?<=[^\s(]),(?=\s*[)\]}])""")
 
 
@@ -32,7 +31,7 @@ class MaskedSources:
     def lines(self, span: Span) -> list[str]:
         """The whole lines of a span. Stars replace characters one for one, so columns stay right."""
         text, stretches, skipped = self._window(span)
-        return _star(text, stretches).split("\n")[skipped:]
+        return star(text, stretches).split("\n")[skipped:]
 
     def expression(self, span: Span) -> str:
         """A span's text without what a formatter changes: spacing, quotes, comments, trailing commas."""
@@ -45,30 +44,18 @@ class MaskedSources:
 
     def finding(self, finding: Finding) -> Finding:
         """The finding with the secrets that its sentences quote starred out."""
-        texts = [finding.message, finding.advice, *(each.label for each in finding.related)]
-        secrets: set[str] = set()
-        for span in _spans(finding):
+        origins = self.origins(_spans(finding))
+        related = tuple(Related(each.span, origins.sentence(each.label)) for each in finding.related)
+        message, advice = origins.sentence(finding.message), origins.sentence(finding.advice)
+        return replace(finding, message=message, advice=advice, related=related)
+
+    def origins(self, spans: Iterable[Span]) -> Origins:
+        """What the source at and above these places holds, to trace quoted text back to."""
+        origins = Origins()
+        for span in spans:
             text, stretches, _ = self._window(span)
-            secrets.update(text[start:end] for start, end in stretches if end - start >= _SHORTEST_RECOGNISED)
-        quoted = sorted(
-            (each for each in secrets if any(each in text for text in texts)), key=len, reverse=True
-        )
-
-        def mask_code(match: re.Match[str]) -> str:
-            code = match[0]
-            for secret in quoted:
-                code = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-])", "*" * len(secret), code)
-            return _star(code, find_secrets(code, is_python=True))
-
-        def mask(text: str) -> str:
-            for secret in quoted:
-                # An ordinary word that is also someone's password stays in the prose around the code.
-                bounds = "[\"']" if secret.isalpha() else ""
-                text = re.sub(rf"(?<={bounds}){re.escape(secret)}(?={bounds})", "*" * len(secret), text)
-            return _CODE_IN_PROSE.sub(mask_code, text)
-
-        related = tuple(Related(each.span, mask(each.label)) for each in finding.related)
-        return replace(finding, message=mask(finding.message), advice=mask(finding.advice), related=related)
+            origins.add(text, star(text, stretches), stretches)
+        return origins
 
     def _window(self, span: Span) -> tuple[str, list[Stretch], int]:
         """The span's lines after some context, the secrets there, and the number of lines of context."""
@@ -92,10 +79,3 @@ class MaskedSources:
 
 def _spans(finding: Finding) -> list[Span]:
     return [finding.span, *(each.span for each in finding.related)]
-
-
-def _star(text: str, stretches: Iterable[Stretch]) -> str:
-    characters = list(text)
-    for start, end in stretches:
-        characters[start:end] = ["\n" if character == "\n" else "*" for character in text[start:end]]
-    return "".join(characters)

@@ -25,6 +25,8 @@ class Snapshot:
         self.sizes: dict[str, int] = {}
         self.stamps: Stamps = {}
         """Only of files that had settled, since no other stamp proves anything."""
+        self.unread_stamps: list[str] = []
+        """Of files that exist and cannot be read whole, such as large ones, which are still searched."""
         self.has_unsaved_text = False
         self._root = os.path.join(root, "")
         self._overlays = dict(overlays)
@@ -38,6 +40,7 @@ class Snapshot:
                 self.has_unsaved_text |= on_disk != self.versions[path]
 
     def _add_from_disk(self, path: str, known: list[str] | None, settled: int) -> None:
+        stamp = ""
         try:
             status = os.stat(self._root + path)
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
@@ -48,6 +51,7 @@ class Snapshot:
                 version = digest(self._contents[path])
         except OSError as error:
             self.versions[path], self.sizes[path] = f"!{error.strerror or error}", 0
+            self.unread_stamps.append(stamp)
             return
         self.versions[path], self.sizes[path] = version, status.st_size
         if _STAMPS_TELL and max(status.st_mtime_ns, status.st_ctime_ns) < settled:

@@ -11,7 +11,9 @@ def render(report: Report) -> str:
     document = {
         "findings": [_finding(item) for item in report.items],
         "errors": [error._asdict() for error in report.errors],
+        "skipped": [error._asdict() for error in report.skipped],
         "files_checked": report.files_checked,
+        "unresolved": report.unresolved,
         "suppressed": report.suppressed,
         "baselined": report.baselined,
         "stale_baseline": [

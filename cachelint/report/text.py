@@ -31,6 +31,12 @@ def summary(report: Report, colour: bool = False) -> str:
     if report.errors:
         failed = count(len({error.path for error in report.errors}), "path")
         text += f"; {paint(f'{failed} could not be analysed', 'red', colour)}"
+    if report.skipped:
+        text += f"; skipped {count(len(report.skipped), 'unparsable file')} with no cache code"
+    if report.unresolved:
+        text += (
+            f". {count(report.unresolved, 'cache is', 'caches are')} unresolved: see `cachelint inventory`"
+        )
     if fixable := sum(item.finding.fixable for item in report.items):
         text += f". {fixable:,} can be fixed with --fix"
     if report.unsafe_only:

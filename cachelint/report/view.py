@@ -30,7 +30,12 @@ class Report:
     items: tuple[Item, ...] = ()
     errors: tuple[FileError, ...] = ()
     passed_over: tuple[FileError, ...] = ()
+    skipped: tuple[FileError, ...] = ()
+    """Files that could not be analysed, and do not matter."""
+    warnings: tuple[str, ...] = ()
     files_checked: int = 0
+    unresolved: int = 0
+    """Inventory entries that neither pass nor fail."""
     suppressed: int = 0
     baselined: int = 0
     unsafe_only: int = 0
@@ -47,6 +52,11 @@ def build_report(result: Result, base: Path, *, with_fixes: bool = False) -> Rep
         for part in result.projects
         for error in part.errors
     ]
+    skipped = [
+        FileError(relative(part.project.root / error.path, base), error.message)
+        for part in result.projects
+        for error in part.skipped
+    ]
     passed_over = [
         FileError(relative(part.project.root / path, base), reason)
         for part in result.projects
@@ -62,8 +72,11 @@ def build_report(result: Result, base: Path, *, with_fixes: bool = False) -> Rep
         items=tuple(sorted(items, key=lambda item: item.finding.span)),
         errors=tuple(sorted({*result.errors, *errors})),
         passed_over=tuple(sorted(passed_over)),
+        skipped=tuple(sorted(skipped)),
+        warnings=tuple(warning for part in result.projects for warning in part.outcome.warnings),
         files_checked=sum(
-            len(set(part.files) - {error.path for error in part.errors}) for part in result.projects
+            len(set(part.files) - {error.path for error in (*part.errors, *part.skipped)})
+            for part in result.projects
         ),
         suppressed=sum(len(part.suppressed) for part in result.projects),
         baselined=sum(len(part.baselined) for part in result.projects),
