@@ -46,6 +46,7 @@ class Inventory:
     """One for each project."""
     errors: tuple[FileError, ...]
     passed_over: tuple[FileError, ...]
+    skipped: tuple[FileError, ...]
     files_checked: int
 
 
@@ -59,6 +60,7 @@ def build_inventory(result: Result, base: Path) -> Inventory:
         inferred=tuple(infer(part, base) for part in result.projects),
         errors=report.errors,
         passed_over=report.passed_over,
+        skipped=report.skipped,
         files_checked=report.files_checked,
     )
 

@@ -43,6 +43,7 @@ def as_json(inventory: Inventory) -> str:
         "entries": [_fields(row) for row in inventory.rows],
         "inferred": [asdict(each) for each in inventory.inferred],
         "errors": [error._asdict() for error in inventory.errors],
+        "skipped": [error._asdict() for error in inventory.skipped],
         "files_checked": inventory.files_checked,
     }
     return json.dumps(document, indent=2) + "\n"
@@ -88,6 +89,8 @@ def summary(inventory: Inventory) -> str:
     text += f": {found}" if inventory.rows else ""
     if inventory.errors:
         text += f"; {count(len({error.path for error in inventory.errors}), 'path')} could not be analysed"
+    if inventory.skipped:
+        text += f"; skipped {count(len(inventory.skipped), 'unparsable file')} with no cache code"
     return f"{text}."
 
 

@@ -161,5 +161,7 @@ def _basis(result: Result, inventory: Inventory, base: Path) -> Iterator[tuple[s
             if values := getattr(config, name):
                 listed = ", ".join(f"`{each}`" for each in ([values] if isinstance(values, str) else values))
                 yield f"{'Excluded' if name == 'exclude' else 'Trusted to scope keys'}{of}", listed
+    for path, message in inventory.skipped:
+        yield "Skipped", f"`{path}` has no cache code, and could not be parsed: {message}"
     for path, message in (*inventory.errors, *inventory.passed_over):
         yield "Not analysed", f"`{path}`: {message}"

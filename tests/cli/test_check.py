@@ -55,7 +55,9 @@ def test_other_files_are_reported_beside_missing_and_broken_ones(workspace):
     workspace.write({"x.py": "CL101(key)", "broken.py": "UNPARSABLE"})
     result = workspace.run("check", "x.py", "broken.py", "missing.py")
     assert result.exit_code == 2
-    assert result.stderr == "error: broken.py: invalid syntax\nerror: missing.py: No such file or directory\n"
+    *errors, advice = result.stderr.splitlines()
+    assert errors == ["error: broken.py: invalid syntax", "error: missing.py: No such file or directory"]
+    assert "`exclude`" in advice
     assert "Checked 1 file: 1 error; 2 paths could not be analysed" in result.stdout
 
 

@@ -88,7 +88,8 @@ def test_a_hidden_finding_still_fails(workspace, files, hidden):
 
 
 def test_a_file_that_was_not_analysed_is_named_in_every_format(workspace):
-    workspace.write({"a.py": SOUND, "broken.py": "def f(:\n"})
+    workspace.write({"a.py": SOUND, "broken.py": SOUND + "def f(:\n", "old.py": "print 1\n"})
+    assert [each["path"] for each in listed(workspace)["skipped"]] == ["old.py"]
     assert [error["path"] for error in listed(workspace)["errors"]] == ["broken.py"]
     result = workspace.run("inventory", "--format", "csv")
     assert result.exit_code == 2

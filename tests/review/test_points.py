@@ -88,7 +88,9 @@ def test_an_unresolved_cache_is_no_pass(workspace, review):
     assert review().answers[1] == "not checked"
 
 
-@pytest.mark.parametrize(("files", "code"), [({"app.py": SOUND, "broken.py": "def f(:\n"}, 2), ({}, 0)])
+@pytest.mark.parametrize(
+    ("files", "code"), [({"app.py": SOUND, "broken.py": SOUND + "def f(:\n"}, 2), ({}, 0)]
+)
 def test_source_that_was_not_read_leaves_only_the_live_test(workspace, review, probe_file, files, code):
     workspace.write(files)
     result = review("--probe", probe_file())

@@ -136,7 +136,13 @@ def test_files_that_cannot_be_analysed_are_named_and_the_rest_is_reported(servic
         "cookie.py": "# coding: hex\n",
         "syntax.py": "def (",
     }
-    service.write(hostile)
+    site = "\nimport redis\nredis.Redis().set(key, value)\n"
+    service.write(
+        {
+            name: text + (site if isinstance(text, str) else site.encode("utf-16-le"))
+            for name, text in hostile.items()
+        }
+    )
     cold, warm = service.run("--select", "CL101"), service.run("--select", "CL101", "shop", "syntax.py")
     assert (cold.returncode, warm.returncode) == (2, 2)
     assert b"Traceback" not in cold.stderr
