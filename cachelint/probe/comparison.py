@@ -33,7 +33,8 @@ HARDER_ALPHA = 0.001
 LESSER_ALPHA = 0.00075
 _WEIGHTS = {"timing_p": 0.6, "clear_hits_p": 0.2, "counts_p": 0.2}
 
-_SCREEN_MISSES = 0.02
+_SCREEN_MISSES = 0.01
+_SIGN_LEAD = 1 / 4  # half of what a clear hit needs
 # A stray quick answer or two is forgiven once that many trials have brought no more.
 _A_FEW_HITS, _TRIALS_TO_FORGIVE = 3, 60
 
@@ -154,14 +155,17 @@ class Comparison:
         return fresh, session.send(self.route, caller, measured)
 
     def trials_to_see_a_hit(self) -> int:
-        """More where the owner's own repeats hit only at times."""
+        """More where only some of the owner's own repeats would count as a sign."""
         own = self.arms["own"]
-        hit_share = self.benefit.hit_share if self.benefit else 0
         if self.counts_work:
-            hit_share = sum(map(self.hit, own)) / len(own)
-        if not 0 < hit_share < 1:
-            return SCREEN_TRIALS
-        return max(SCREEN_TRIALS, math.ceil(math.log(_SCREEN_MISSES, 1 - hit_share)))
+            signs = sum(map(self.hit, own))
+        elif self.benefit:
+            signs = stats.clear_hits(self.times("own"), self.times("fresh"), self.benefit, _SIGN_LEAD)
+        else:
+            signs = len(own)
+        unseen = 1 - signs / len(own) if own else 0
+        enough = (n for n in range(SCREEN_TRIALS, stats.FIRST_LOOK) if unseen**n <= _SCREEN_MISSES)
+        return next(enough, stats.FIRST_LOOK)
 
     def times(self, arm: str) -> list[float]:
         return [reply.ms for reply in self.arms[arm]]
@@ -204,7 +208,7 @@ class Comparison:
         return bool(shown_by)
 
     def _shows_a_sign(self) -> bool:
-        quick = stats.clear_hits(self.times("other"), self.times("cold"), self.benefit, share_of_lead=1 / 4)
+        quick = stats.clear_hits(self.times("other"), self.times("cold"), self.benefit, _SIGN_LEAD)
         throttled = any(reply.throttled for reply in self.arms["other"]) and not any(
             reply.throttled for reply in self.arms["cold"]
         )
