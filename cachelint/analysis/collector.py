@@ -35,7 +35,8 @@ class Collector:
     def _next_jobs(self, results: Sequence[tuple[Job, JobResult]], done: Mapping[Job, Job]) -> list[Job]:
         descend: dict[Job, set[str]] = {}
         for job, result in results:
-            for path, name in self._callers(job) if result.wants_callers else ():
+            callers = self._callers(job) if result.wants_callers else []
+            for path, name in callers if len(callers) <= result.wants_callers else ():
                 caller = descend.setdefault(Job(path, name, job.family), set())
                 caller.update(job.descend, [f"{job.path}:{job.name}"])
             for receiver in self._overriding(job, result.overridden) if not job.receiver else ():

@@ -16,7 +16,9 @@ from cachelint.program.edits import IMPORT_PREFIX
 from cachelint.program.triggers import calls_in
 from cachelint.project.config import Config
 from cachelint.summaries import arguments, routes
+from cachelint.summaries.dependencies import DependencyReader
 from cachelint.summaries.evaluator import MOST_STATEMENTS, Evaluator
+from cachelint.summaries.functions import Summaries
 
 PRINCIPALS = IMPORT_PREFIX + "<principals>"
 """Every result rests on the words that were learned, as on an import."""
@@ -36,7 +38,7 @@ class Job(NamedTuple):
 
 class JobResult(NamedTuple):
     facts: tuple[object, ...]
-    wants_callers: bool
+    wants_callers: int
     overridden: tuple[str, ...]
     consulted: tuple[str, ...]
     error: str = ""
@@ -49,6 +51,7 @@ class JobRunner:
         self._config = config
         self._families = {family.name: family for family in FAMILIES}
         self._vocabulary = vocabulary
+        self._summaries = Summaries(codebase, models, vocabulary)
 
     def run(self, job: Job) -> JobResult:
         self._codebase.consulted = {job.path, PRINCIPALS}
@@ -76,9 +79,8 @@ class JobRunner:
         descend = frozenset(job.descend)
 
         def context(frame: Frame, subject: Function | Class | None, own: Frame | None = None) -> Context:
-            return Context(
-                evaluator, self._models, self._config, (frame, own or frame), subject, descend, requests
-            )
+            reader = DependencyReader(evaluator, self._models, self._summaries.of)
+            return Context(reader, self._config, (frame, own or frame), subject, descend, requests)
 
         if definition.kind == "module":
             statements = self._codebase.statements(job.path, definition.lines)

@@ -1,20 +1,19 @@
 """One traced definition, as a family of rules sees it."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterator, Set
 from typing import Any
 
 from cachelint.families.facts import CallChain
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.identity.inputs import InputReader
-from cachelint.families.identity.keys import KeyReader
+from cachelint.families.keys.reader import KeyReader
 from cachelint.findings import Span
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Class, Function, Global, Imported, Param, Value, plain
-from cachelint.models import Models
+from cachelint.principals.inputs import Input, InputReader
 from cachelint.project.config import Config
 from cachelint.summaries import routes
-from cachelint.summaries.evaluator import Evaluator
+from cachelint.summaries.dependencies import DependencyReader
 
 _MOST_INNER_CALLS = 2
 
@@ -23,32 +22,32 @@ class Requests:
     """What a family asks to have traced next."""
 
     def __init__(self) -> None:
-        self.callers = False
+        self.callers = 0
+        """How many are worth tracing."""
         self.overridden: set[str] = set()
 
 
 class Context:
     def __init__(
         self,
-        evaluator: Evaluator,
-        models: Models,
+        dependencies: DependencyReader,
         config: Config,
         frames: tuple[Frame, Frame],
         subject: Function | Class | None,
         descend: Set[str],
         requests: Requests,
     ) -> None:
-        self.evaluator = evaluator
-        self.models = models
+        self.evaluator = evaluator = dependencies.evaluator
+        self.models = dependencies.models
         self.config = config
         self.frame, self.own_frame = frames
         """A call from outside, and the definition's own run: they differ under a followed decorator."""
         self.subject = subject
         """The function or class that was traced; None for a module's own statements."""
-        self.keys = KeyReader(evaluator, models, (*config.key_builders, *filter(None, [config.key_builder])))
-        """`keys.read(value)`: the atoms that a key, name or salt is made of."""
-        self.inputs = InputReader(evaluator, models)
-        """`inputs.read(value)`: the atoms that a value depends on."""
+        self.inputs = InputReader(dependencies)
+        """`inputs.read(value)`: what a value depends on."""
+        self.keys = KeyReader(self.inputs, (*config.key_builders, *filter(None, [config.key_builder])))
+        """`keys.read(value)`: the parts that a key, name or salt is made of."""
         self.route = routes.route_of(evaluator, subject) if isinstance(subject, Function) else None
         self.notes: dict[object, Any] = {}
         """For a family's own memos, each under a key of its own."""
@@ -125,10 +124,10 @@ class Context:
             else getattr(written, "name", "")
         )
 
-    def ask_callers(self) -> None:
-        """Have this function's callers traced too, up to three deep, with its events among theirs."""
+    def ask_callers(self, most: int | None = None) -> None:
+        """Have this function's callers traced too, with its events among theirs, if at most `most`."""
         if self.route is None:
-            self._requests.callers = True
+            self._requests.callers = max(self._requests.callers, most or sys.maxsize)
 
     def ask_subclasses(self, methods: Set[str]) -> None:
         """Have this method traced again for each subclass that overrides one of `methods`."""
@@ -150,9 +149,9 @@ class Context:
     def span(self, value: Value) -> Span:
         return self.evaluator.span(value)
 
-    def reach(self, *frames: Frame) -> list[Atom]:
+    def reach(self, *frames: Frame) -> list[Input]:
         """The identities that the code of these frames has at hand, whether or not it uses them."""
-        found: dict[str, Atom] = {}
+        found: dict[str, Input] = {}
         for frame in frames:
             for name, value in (frame.parameters | frame.variables).items():
                 is_injected = isinstance(value, Param) and (value.provider or value.annotation)

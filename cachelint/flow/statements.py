@@ -307,7 +307,7 @@ class Tracer(ExpressionTracer):
             self.event(Exit("raise", call), node)
             return False
         holder = written.func.value if isinstance(written.func, ast.Attribute) else None
-        if holder and _MUTATOR.match(call.name):
+        if holder and (_MUTATOR.match(call.name) or self._is_own_object(holder, call)):
             name = dotted_name(holder) or ""
             if not (name in ("self", "cls") or (call.name == "add" and _UNIT_OF_WORK.search(name))):
                 self._note_change(holder, call)
@@ -316,6 +316,13 @@ class Tracer(ExpressionTracer):
                 assert passed is not None
                 self.variables[argument.id] = self._made(Passed(passed, call), argument)
         return True
+
+    def _is_own_object(self, holder: ast.expr, call: Call) -> bool:
+        """Any method may change an object that this function made, whatever the method is called."""
+        made = isinstance(holder, ast.Name) and call.arguments and self.variables.get(holder.id)
+        while isinstance(made, Changed):
+            made = made.base
+        return isinstance(made, Named) and made.scope == "local" and isinstance(made.value, Call)
 
     def _return(self, node: ast.Return) -> bool:
         value = self.value(node.value) if node.value else self._made(Const(None), node)

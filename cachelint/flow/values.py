@@ -389,6 +389,26 @@ def plain(value: Value) -> Value:
     return value
 
 
+def written_name(value: Value) -> str:
+    """The dotted name as the code spells it: `self.client.chat.completions.create`."""
+    names: list[str] = []
+    while True:
+        if isinstance(value, Attr):
+            names.append(value.name)
+            value = value.base
+        elif isinstance(value, (Changed, Present)):
+            value = value.children()[0]
+        elif isinstance(value, Call):
+            value = value.func
+        else:
+            break
+    if isinstance(value, (Named, Param, Global)):
+        names.append(value.name)
+    elif isinstance(value, Imported):
+        names.append(value.dotted)
+    return ".".join(reversed(names))
+
+
 def either(options: Sequence[Value], tests: Sequence[Value] = ()) -> Value:
     distinct = list(dict.fromkeys(options))
     if len(distinct) == 1:

@@ -27,6 +27,8 @@ class Principals:
     """In how many files each tenant or user word names an identity."""
     containers: frozenset[tuple[str, str]] = frozenset()
     """(inner, outer) for each principal's table that points at a tenant's."""
+    authenticated: frozenset[str] = frozenset()
+    """What authentication code binds to the request, whether or not it is a principal."""
 
     def contains(self, outer: str, inner: str) -> bool:
         reached = [inner]
@@ -65,7 +67,9 @@ def learn(signs_by_file: Iterable[Mapping[str, int]], config: Config) -> Princip
         for inner, outer in pairs
         if inner and outer and inner.kind in (Kind.TENANT, Kind.USER) and outer.kind == Kind.TENANT
     )
-    return Principals(learned, mentions, containers)
+    return Principals(
+        learned, mentions, containers, frozenset(s[1] for s in split if s[0] == "authenticated")
+    )
 
 
 def _configured(config: Config) -> dict[Kind, tuple[str, ...]]:
@@ -82,7 +86,7 @@ def _evidence(word: str, signs: Counter[str]) -> tuple[str, ...]:
     bound, reads, columns, keys, routes = (
         signs[f"{sign} {word}"] for sign in ("bound", "read", "column", "key", "route")
     )
-    is_central = columns >= max(3, _SHARE_OF_TABLES * signs["table"])
+    is_central = columns >= max(2 if bound else 3, _SHARE_OF_TABLES * signs["table"])
     evidence = {
         "it is bound to the request or its context": bound > 0,
         f"{reads} places read it from there": bound and (columns or keys) and reads >= _OFTEN,

@@ -43,6 +43,10 @@ def signs_in(text: str, own_tenant_words: tuple[str, ...] = ()) -> dict[str, int
         for found in (found for pattern in patterns for found in pattern.findall(text)):
             names = map(_subject, _FIELD.findall(found)) if sign == "key" else [found]
             signs.update(f"{sign} {_word(name)}" for name in names)
+    if "def authenticate(" in text:
+        signs.update(
+            [sign.replace("bound", "authenticated", 1) for sign in signs if sign.startswith("bound ")]
+        )
     if _REFERENCE.search(text):
         signs.update(_tables(text))
     return dict(signs)

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,10 +12,14 @@ from cachelint.program.triggers import Trigger, calls_in
 
 MODULE = "<module>"
 BASE_MARK = "^"
+USES_MAPPING = "[]"
+"""Triggers find this among a definition's calls if it uses a mapping that may outlive the call."""
 Lines = tuple[int, int]
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _FILLERS = frozenset({"update", "append", "extend", "add", "setdefault", "insert"})
+_EMPTY_MAPPING = re.compile(r" = (?:\{\}|(?:\w+\.)?(?:\w*[Dd]ict\w*|\w*Cache)\()")
+_LASTING_NAME = re.compile(r"(?:\n|\n    |self\.|cls\.|state\.)(\w+)(?::[^=\n]+)?$")
 
 
 class Definition(NamedTuple):
@@ -122,6 +127,7 @@ class _Builder:
         self.families: dict[str, list[str]] = {}
         self.called: set[str] = set()
         self.aliases: dict[str, str] = {}
+        self.mapping_use = _mapping_use(text)
 
     def add_module(self, tree: ast.Module) -> None:
         own: list[Lines] = []
@@ -209,12 +215,25 @@ class _Builder:
         text = layout.unwrapped(text)
         lowered = text.lower()
         self.index.definitions[name] = Definition(kind, lines, f" {' '.join(sorted(calls))} ")
+        if self.mapping_use and self.mapping_use.search(text):
+            called = {*called, USES_MAPPING}
         self.families[name] = [
             family
             for family, trigger in self.triggers.items()
             if trigger.matches(text, lowered, called)
             or (tidy and trigger.matches(tidy, tidy.lower(), called))
         ]
+
+
+def _mapping_use(text: str) -> re.Pattern[str] | None:
+    """Matches a look-up in, or a change to, any of the file's mappings that start out empty."""
+    text = "\n" + text
+    heads = (
+        text[text.rfind("\n", 0, found.start()) : found.start()] for found in _EMPTY_MAPPING.finditer(text)
+    )
+    names = {found[1] for head in heads if (found := _LASTING_NAME.search(head))}
+    either = "|".join(sorted(names))
+    return re.compile(rf"\b(?:{either})(?:\[|\.(?:get|setdefault|update)\(|\n)") if names else None
 
 
 def _flattened(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cachelint.flow.values import Call, Choice, Const, Map, Named, Op, Seq, Text, Value
+from cachelint.flow.values import Call, Choice, Const, Map, Named, Op, Present, Seq, Text, Value
 from cachelint.summaries import containers
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def _comparison(evaluator: "Evaluator", test: Op) -> bool | None:
     if test.operator in ("Is", "IsNot", "Eq", "NotEq") and isinstance(right, Const):
         if isinstance(left, Const):
             return left.value == right.value
-        return False if right.value is None and isinstance(left, (Text, Seq, Map)) else None
+        return False if right.value is None and isinstance(left, (Text, Seq, Map, Present)) else None
     if test.operator in ("In", "NotIn") and isinstance(left, Const):
         members = [evaluator.reduce(item) for item in containers.literal_items(evaluator, right) or ()]
         if members and all(isinstance(member, Const) for member in members):

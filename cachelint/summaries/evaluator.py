@@ -36,12 +36,12 @@ from cachelint.flow.values import (
 from cachelint.principals.words import Vocabulary
 from cachelint.program.codebase import Codebase
 from cachelint.program.index import FunctionNode, dotted_name
-from cachelint.summaries import arguments, containers, routes, shortcuts, texts
+from cachelint.summaries import arguments, calls, containers, routes, shortcuts, texts
 from cachelint.summaries.names import Names
 from cachelint.summaries.objects import Objects
 from cachelint.summaries.types import Types
 
-MOST_CALLS_DEEP = 8
+MOST_CALLS_DEEP = 20
 MOST_STATEMENTS = 600
 """Traced in other functions for one question, after which calls are judged by their arguments alone."""
 LONGEST_HELPER = 60
@@ -63,8 +63,8 @@ class Evaluator:
         self.known_items: dict[Value, Sequence[Value] | None] = {}
         self.known_entries: dict[Value, Sequence[Entry] | None] = {}
         self._steps: dict[Value, Value | None] = {}
-        self._callees: dict[Call, Function | None] = {}
-        self._expansions: dict[Call, Frame | None] = {}
+        self._targets: dict[Call, list[Function]] = {}
+        self._expansions: dict[tuple[Call, Function | None], Frame | None] = {}
 
     def step(self, value: Value) -> Value | None:
         """What the value stands for, one move on; None if nothing more is known."""
@@ -134,33 +134,30 @@ class Evaluator:
         return self.types.origin(value)
 
     def callee(self, call: Call) -> Function | None:
-        """The project function that the call runs."""
-        if call not in self._callees:
-            self._callees[call] = self._callee(call)
-        return self._callees[call]
+        """The project function that the call names, or the first of several."""
+        if call not in self._targets:
+            self._targets[call] = []
+            self._targets[call] = calls.targets(self, call)
+        return next(iter(self._targets[call]), None)
 
-    def _callee(self, call: Call) -> Function | None:
-        for target in self.options(call.func):
-            if isinstance(target, Function):
-                return target
-            if not isinstance(target, (Class, External)) and (instance := self.instance(target)):
-                method = self.objects.member(instance, "__call__", target)
-                if isinstance(method, Function):
-                    return method
-        return None
+    def callees(self, call: Call) -> list[Function]:
+        """Every project function that the call may run, overrides included."""
+        named = self._targets[call] if self.callee(call) else []
+        return [each for function in named for each in (function, *calls.overrides(self, call, function))]
 
-    def expand(self, call: Call) -> Frame | None:
-        """The project function's run for this call; None for a library, for recursion, or past the limits."""
-        if call not in self._expansions:
-            self._expansions[call] = None
-            function = self.callee(call)
+    def expand(self, call: Call, function: Function | None = None) -> Frame | None:
+        """A callee, traced with this call's arguments; None for a library, for recursion, or over budget."""
+        function = function or self.callee(call)
+        if (call, function) not in self._expansions:
+            self._expansions[call, function] = None
             if function and self.fuel > 0 and call.frame.depth < MOST_CALLS_DEEP:
                 definition = self.definition(function)
                 callers = (frame.function for frame in call.frame.chain() if frame.function)
                 # Twice is allowed: a wrapper may be given a loader that uses the same wrapper.
                 if sum(self.definition(caller) is definition for caller in callers) < 2:
-                    self._expansions[call] = self.trace(function, call, self._lifetime(function, call.frame))
-        return self._expansions[call]
+                    lifetime = self._lifetime(function, call.frame)
+                    self._expansions[call, function] = self.trace(function, call, lifetime)
+        return self._expansions[call, function]
 
     def definition(self, function: Function) -> FunctionNode | ast.Lambda:
         if function.definition is None:

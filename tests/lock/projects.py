@@ -25,7 +25,7 @@ def module(*arguments, **options):
 
 
 def unresolved(key="make_key(shelf, item)", **options):
-    return "from vendor import make_key\n" + module(key, **options)
+    return "def make_key(*parts): raise NotImplementedError\n" + module(key, **options)
 
 
 def lock(workspace, files):

@@ -11,6 +11,7 @@ MODELS = Path(__file__).parents[2] / "rules" / "models"
 TABLES = [
     (section, table)
     for path in sorted(MODELS.glob("*.toml"))
+    if path.name != "words.toml"
     for section, tables in tomllib.loads(path.read_text("utf-8")).items()
     for table in tables
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cachelint.families.facts import Facts
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.findings import Related
 from cachelint.principals.words import Kind
 

@@ -1,8 +1,9 @@
 """CL107: the client chooses the scope, or the whole key."""
 
 from cachelint.checks.keys.common import Case, Fault
-from cachelint.families.stores import coverage
-from cachelint.families.stores.facts import Part, Site
+from cachelint.families import coverage
+from cachelint.families.parts import Part
+from cachelint.families.stores.facts import Site
 from cachelint.principals import words
 from cachelint.principals.words import Kind
 
@@ -28,7 +29,7 @@ def check(case: Case) -> Fault | None:
             and not is_moot
         )
 
-    part = coverage.depends_on(site, is_unchecked, assume_private=True)
+    part = case.weak_part(is_unchecked)
     if part and _is_used_as_scope(site, part):
         return Fault(
             "CL107",

@@ -1,11 +1,13 @@
 """What the key rules share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from cachelint.checks.keys import evidence
+from cachelint.families import coverage
 from cachelint.families.facts import Facts
-from cachelint.families.stores import coverage
-from cachelint.families.stores.facts import Part, Site
+from cachelint.families.parts import Part
+from cachelint.families.stores.facts import Site
 from cachelint.findings import Confidence, Severity
 from cachelint.principals.words import Kind
 
@@ -28,11 +30,28 @@ class Case(NamedTuple):
     missing: Sequence[Part]
     """The private inputs that the key does not account for, where there is evidence enough to report them."""
 
-    def lacking(self, *kinds: Kind) -> list[Part]:
+    def lacking(self, *kinds: Kind | None) -> list[Part]:
         return [part for part in self.missing if part.kind in kinds]
 
     def in_reach(self, kind: Kind) -> Part | None:
         return next((part for part in self.site.reach if part.kind == kind and part.exact), None)
+
+    def depends_on(
+        self, is_weak: Callable[[Part], object], assume_private: bool = False
+    ) -> tuple[Part, tuple[Part, ...]] | None:
+        return evidence.depends_on(self.site, self.facts, is_weak, assume_private)
+
+    def weak_part(self, is_weak: Callable[[Part], object], assume_private: bool = True) -> Part | None:
+        found = self.depends_on(is_weak, assume_private)
+        return found[0] if found else None
+
+    def message(self, parts: Sequence[Part]) -> str:
+        if self.site.dropped:
+            return (
+                f"The code for this key is given {listed(parts)} and leaves it out, so one entry serves all."
+            )
+        lacks = "but one copy serves every caller" if self.site.keyless else "which the key lacks"
+        return f"{self.subject} depends on {listed(parts)}, {lacks}."
 
     @property
     def scopes(self) -> set[str]:
@@ -43,10 +62,6 @@ class Case(NamedTuple):
         if any(part.kind == Kind.MODEL for part in self.site.inputs):
             return "The cached model output"
         return f"The value kept in `{self.site.store}`" if self.site.keyless else "The cached value"
-
-    @property
-    def lacks(self) -> str:
-        return "but one copy serves every caller" if self.site.keyless else "which the key lacks"
 
 
 def listed(parts: Sequence[Part]) -> str:

@@ -1,16 +1,16 @@
 """CL109: finding someone else's entry is an error, which confirms that it exists."""
 
 from cachelint.checks.keys.common import Case, Fault
-from cachelint.families.stores import coverage
-from cachelint.families.stores.facts import Part
+from cachelint.families import coverage
+from cachelint.families.parts import Part
 from cachelint.principals.words import PRINCIPALS, Kind
 
 
 def check(case: Case) -> Fault | None:
     site = case.site
-    if site.oracle is None or case.scopes & {*PRINCIPALS, Kind.CREDENTIAL} or coverage.unseen_part(site.key):
+    if site.oracle is None or case.scopes & {*PRINCIPALS, Kind.CREDENTIAL} or site.unseen:
         return None
-    if (identifier := coverage.resource_id(site.key)) and identifier.form != "number":
+    if (identifier := coverage.row_id(site.key)) and identifier.form != "number":
         return None
     return Fault(
         "CL109",

@@ -1,19 +1,16 @@
-"""Whether there is evidence enough to report what a key lacks."""
+"""The judge's verdict on one site, weighed against how the store is used."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+import re
+from collections.abc import Callable, Sequence
 
+from cachelint.checks.judge import REVIEW, Leak, Safe, Unknown, Verdict, judge
+from cachelint.families import coverage
 from cachelint.families.facts import Facts
-from cachelint.families.stores import coverage
-from cachelint.families.stores.facts import KeyFunction, Part, SchemaPerTenant, Site
-from cachelint.principals.words import Kind
-
-
-class Standing(NamedTuple):
-    tier: Literal["exempt", "unresolved", "review", "judged"]
-    """An exempt site cannot leak; one for review may, and `--strict` reports it."""
-    reason: str = ""
+from cachelint.families.parts import Part
+from cachelint.families.stores.facts import KeyFunction, SchemaPerTenant, Site
+from cachelint.principals import words
+from cachelint.principals.words import PERSONAL, Kind
 
 
 def with_settings(site: Site, facts: Facts) -> Site:
@@ -30,51 +27,147 @@ def with_settings(site: Site, facts: Facts) -> Site:
                 inputs.append(Part("connection.schema_name", query.span, "database", Kind.TENANT))
     if not added and len(inputs) == len(site.inputs):
         return site
-    return dataclasses.replace(site, key=(*site.key, *added), inputs=tuple(inputs))
+    dropped = tuple(part for part in site.dropped if part.kind not in coverage.scopes(added))
+    return dataclasses.replace(site, key=(*site.key, *added), inputs=tuple(inputs), dropped=dropped)
 
 
-def standing_of(site: Site, missing: Sequence[Part], is_read: bool) -> Standing:
+def verdict_on(site: Site, facts: Facts, is_read: bool) -> Verdict:
     if site.lifetime == "call":
-        return Standing("exempt", "it lives for one call or request")
+        return Safe("private", "it lives for one call or request")
     if site.coordinates:
-        return Standing("exempt", "it is a lock, a counter or a flag")
-    if site.lifetime == "unknown":
-        return Standing("unresolved", "callers pass the mapping in, and none was found")
-    if unseen := coverage.unseen_part(site.key):
-        return Standing("unresolved", f"`{unseen.label}` is put together out of sight")
-    if not missing:
-        return Standing("judged")
+        return Safe("no-data", "it holds a lock, a counter or a flag")
+    if dropped := _dropped(site):
+        return Leak(dropped)
+    held = coverage.scopes(site.key)
+    if site.lifetime == "unknown" and not held & PERSONAL:
+        return Unknown("callers pass the mapping in, and none was found", "check its callers too")
+    if site.unseen and not held & PERSONAL:
+        remedy = f"list what builds it in `key-builders`, or {REVIEW}"
+        return Unknown(f"`{site.unseen.label}` is put together out of sight", remedy)
+    if not site.writes and not held:
+        return Unknown("no write of this key was found", f"check the code that writes it too, or {REVIEW}")
+    verdict = _judged(site, facts)
+    if isinstance(verdict, Leak):
+        return _weighed(site, verdict.inputs, is_read)
+    if isinstance(verdict, Unknown) and (selectors := _selectors(site)):
+        return _weighed(site, selectors, is_read)
+    return verdict
+
+
+def depends_on(
+    site: Site, facts: Facts, is_weak: Callable[[Part], object], assume_private: bool = False
+) -> tuple[Part, tuple[Part, ...]] | None:
+    """The first weak part of the key, and the inputs that principals would share without the weak parts.
+
+    With `assume_private`, an identity's being in the key is taken as the sign that the value depends on it.
+    """
+    weak = [part for part in site.key if part.kind and part.exact and is_weak(part)]
+    if not weak:
+        return None
+    weak_inputs = [dataclasses.replace(p, kind=Kind.USER if p.kind == Kind.REQUEST else p.kind) for p in weak]
+    lost = {part.kind for part in weak_inputs}
+    inputs = [dataclasses.replace(p, covered=False) if lost & {p.kind, p.via} else p for p in site.inputs]
+    without = dataclasses.replace(
+        site, key=tuple(p for p in site.key if p not in weak), inputs=(*inputs, *weak_inputs * assume_private)
+    )
+    before = {part.label for part in _missing(site, facts)}
+    exposed = tuple(part for part in _missing(without, facts) if part.label not in before)
+    return (next((p for p in weak if p.kind == exposed[0].kind), weak[0]), exposed) if exposed else None
+
+
+def _missing(site: Site, facts: Facts) -> tuple[Part, ...]:
+    verdict = _judged(site, facts)
+    return verdict.inputs if isinstance(verdict, Leak) else ()
+
+
+def _judged(site: Site, facts: Facts) -> Verdict:
+    inputs = [_by_authentication(part, site, facts) for part in site.inputs if _counts(site, part)]
+    if site.grants:  # One user's rights differ from tenant to tenant.
+        tenants = [part for part in inputs if part.kind == Kind.TENANT and part.source != "context"]
+        others = [part for part in site.key if part.kind not in (Kind.USER, Kind.SESSION)]
+        verdict = judge(others, [part for part in tenants if part.via != Kind.USER], facts.principals)
+        if isinstance(verdict, Leak):
+            return verdict
+    return judge(site.key, inputs, facts.principals)
+
+
+def _by_authentication(part: Part, site: Site, facts: Facts) -> Part:
+    """Whatever the project's authentication puts on the request is the caller's own."""
+    field = re.search(r"\brequest\.(?:state\.)?(\w+)", part.label)
+    is_bound = not part.kind and field and words.axis_of(field[1]) in facts.principals.authenticated
+    is_keyed = field and any(field[0] in each.label for each in site.key)
+    return dataclasses.replace(part, kind=Kind.RIGHTS) if is_bound and not is_keyed else part
+
+
+def _counts(site: Site, part: Part) -> bool:
+    is_generated = any(other.kind == Kind.MODEL for other in site.inputs)
+    if part.kind == Kind.ADAPTER:
+        return is_generated or "lora" in part.label.lower()
+    if part.kind == Kind.SESSION and not site.conversation:
+        return not is_generated and part.client != "header"  # a login's cookie is no conversation
+    return not (site.conversation and part.label == "role")
+
+
+def _dropped(site: Site) -> tuple[Part, ...]:
+    """An id of unknown meaning counts only where nothing else in the key could stand for it."""
+    is_specific = coverage.scopes(site.key) or coverage.row_id(site.key)
+    return tuple(part for part in site.dropped if part.kind or (not is_specific and _selects(part)))
+
+
+def _selectors(site: Site) -> tuple[Part, ...]:
+    """Ids that pick the value, under a key that picks nothing. One caller's row goes to the next."""
+    if not site.computes or coverage.scopes(site.key) or coverage.row_id(site.key):
+        return ()
+    return tuple(part for part in site.inputs if not (part.covered or part.tested) and _selects(part))
+
+
+def _selects(part: Part) -> bool:
+    is_detail = words.mentions("_".join(words.stem(part.label)[-1:]), "request-detail")
+    return (
+        coverage.is_identifier(part)
+        and part.source in ("parameter", "instance")
+        and not (is_detail or part.omitted)
+    )
+
+
+def _weighed(site: Site, missing: tuple[Part, ...], is_read: bool) -> Verdict:
+    """A finding needs a store that several principals reach, and a read that serves one of them another's."""
+
+    def in_doubt(reason: str) -> Unknown:
+        return Unknown(reason, f"add `{missing[0].label}` to the key, or {REVIEW}", missing)
+
     if site.owner_checked:
-        return Standing("review", "the entry's owner is compared with the caller")
+        return in_doubt("the entry's owner is compared with the caller")
     if not site.computes and (site.stores_identity or not is_read):
-        return Standing("review", "it records an identity" if is_read else "no read of this key was found")
+        return in_doubt("it records an identity" if is_read else "no read of this key was found")
     if site.lifetime == "instance" and not _outlives_its_callers(site, missing):
-        return Standing("review", "it lives in an object that may serve one principal")
-    identifier = coverage.resource_id(site.key)
-    if identifier and not _is_open_to_anyone(site, identifier, missing):
-        checked = "was authorised" if identifier.authorised else "belongs to one principal"
-        return Standing(
-            "exempt" if identifier.authorised and not site.gate else "review",
-            f"`{identifier.label}` {checked}",
-        )
-    return Standing("judged")
+        return in_doubt("it lives in an object that may serve one principal")
+    if not {"anonymous", "anon"}.isdisjoint(words.words(site.sketch)):
+        return in_doubt("its key suggests that only callers who are not signed in reach it")
+    row = coverage.row_id(site.key)
+    if row is None or _is_open_to_anyone(site, row, missing):
+        return Leak(missing)
+    if row.authorised and not site.gate and not any(part.kind == Kind.USER for part in missing):
+        return Safe("authorised", f"`{row.label}` is checked against the caller before every hit")
+    return in_doubt(f"`{row.label}` may belong to one principal")
 
 
 def _outlives_its_callers(site: Site, missing: Sequence[Part]) -> bool:
     """An object whose methods are given the principal, call by call, serves more than one."""
-    if site.library == "variable":
+    if site.keyless:
         return any(
             p.source == "parameter" and p.exact and p.kind in (Kind.TENANT, Kind.USER) for p in missing
         )
     return any(part.source != "instance" for part in missing)
 
 
-def _is_open_to_anyone(site: Site, identifier: Part, missing: Sequence[Part]) -> bool:
-    """Whether a hit skips the one place where the id is tied to the caller."""
-    if any(part.source == "database" for part in missing) and identifier.form != "uuid":
+def _is_open_to_anyone(site: Site, row: Part, missing: Sequence[Part]) -> bool:
+    """A row's id covers what follows from the row: not the viewer, nor a check that a hit skips."""
+    if any(part.source == "database" for part in missing) and row.form != "uuid":
         return True  # Each schema counts its own rows from 1.
-    if identifier.authorised or not site.computes:
+    if row.authorised or not site.computes:
         return False
-    is_scoped_fetch = any(part.exact and part.kind in (Kind.TENANT, Kind.USER) for part in missing)
-    is_guessable = identifier.form == "number" and identifier.source == "parameter"
-    return bool(identifier.client) or (is_guessable and is_scoped_fetch)
+    if any(part.kind == Kind.USER and part.exact and part.source != "instance" for part in missing):
+        return True
+    is_scoped_fetch = any(part.exact and part.kind == Kind.TENANT for part in missing)
+    return bool(row.client) or (row.form != "uuid" and row.source == "parameter" and is_scoped_fetch)

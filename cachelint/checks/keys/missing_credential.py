@@ -1,6 +1,6 @@
 """CL110: a caller's token, rights or adapter shapes the value, and is not in the key."""
 
-from cachelint.checks.keys.common import Case, Fault, how_to_add, listed
+from cachelint.checks.keys.common import Case, Fault, how_to_add
 from cachelint.principals.words import Kind
 
 _NAMES: dict[str | None, str] = {
@@ -17,8 +17,7 @@ def check(case: Case) -> Fault | None:
     parts = [part for part in parts if part.via not in owners]
     if not parts:
         return None
-    message = f"{case.subject} depends on {listed(parts)}, {case.lacks}."
-    fault = Fault("CL110", message, how_to_add(case.site, _NAMES[parts[0].kind]), tuple(parts))
+    fault = Fault("CL110", case.message(parts), how_to_add(case.site, _NAMES[parts[0].kind]), tuple(parts))
     # An object's own credential is the operator's as often as a caller's.
     is_certain = any(part.source != "instance" for part in parts)
     return fault if is_certain else fault._replace(severity="warning", confidence="medium")

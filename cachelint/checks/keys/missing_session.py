@@ -1,7 +1,7 @@
 """CL103: conversation state that is shared between sessions."""
 
-from cachelint.checks.keys.common import Case, Fault, how_to_add, listed
-from cachelint.families.stores import coverage
+from cachelint.checks.keys.common import Case, Fault, how_to_add
+from cachelint.families import coverage
 from cachelint.principals.words import Kind
 
 
@@ -9,13 +9,12 @@ def check(case: Case) -> Fault | None:
     site, advice = case.site, how_to_add(case.site, "session")
     sessions = case.lacking(Kind.SESSION)
     if sessions and (site.conversation or not case.lacking(Kind.TENANT, Kind.USER)):
-        message = f"{case.subject} depends on {listed(sessions)}, {case.lacks}."
-        return Fault("CL103", message, advice, tuple(sessions))
+        return Fault("CL103", case.message(sessions), advice, tuple(sessions))
     session = case.in_reach(Kind.SESSION)
     if session and site.conversation and site.writes and not case.scopes & {Kind.SESSION, Kind.CREDENTIAL}:
         # Messages that record their session can be told apart again.
         is_recorded = any(part.kind == Kind.SESSION for part in site.inputs)
-        if not is_recorded and coverage.resource_id(site.key) is None:
+        if not is_recorded and coverage.row_id(site.key) is None:
             message = f"Messages from every session go into one history: `{session.label}` is not in its key."
             return Fault("CL103", message, advice, (session,), confidence="medium")
     return None

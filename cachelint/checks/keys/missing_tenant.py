@@ -11,9 +11,10 @@ def check(case: Case) -> Fault | None:
     if tenants := case.lacking(Kind.TENANT):
         parts = [*tenants, *(part for part in case.lacking(Kind.USER) if part.exact)]
         advice = how_to_add(case.site, "tenant and the user") if len(parts) > len(tenants) else advice
-        return Fault(
-            "CL101", f"{case.subject} depends on {listed(parts)}, {case.lacks}.", advice, tuple(parts)
-        )
+        return Fault("CL101", case.message(parts), advice, tuple(parts))
+    if ids := case.lacking(None):
+        advice = how_to_add(case.site, f"id ({listed(ids)})")
+        return Fault("CL101", case.message(ids), advice, tuple(ids), confidence="medium")
     generated = case.lacking(Kind.MODEL)
     if not generated or (case.lacking(Kind.USER) and not case.facts.has_tenants):
         return None

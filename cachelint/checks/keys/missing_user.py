@@ -22,15 +22,11 @@ def check(case: Case) -> Fault | None:
                 f"What {listed(users)} returns for one caller is cached under a key that names no caller."
             )
             return Fault("CL102", message, advice, tuple(users), confidence="medium")
-        return Fault(
-            "CL102", f"{case.subject} depends on {listed(users)}, {case.lacks}.", advice, tuple(users)
-        )
+        return Fault("CL102", case.message(users), advice, tuple(users))
     user = case.in_reach(Kind.USER)
     is_generated = any(part.kind == Kind.MODEL for part in site.inputs)
     is_shared = Kind.TENANT in case.scopes or bool(case.lacking(Kind.MODEL))
     if is_generated and user and is_shared and not case.scopes & PERSONAL:
-        message = (
-            f"The cached model output is shared between users: `{user.label}` is at hand, but not in the key."
-        )
+        message = f"The cached model output is shared between users: the key leaves out `{user.label}`."
         return Fault("CL102", message, advice, (user,), "warning", "medium")
     return None

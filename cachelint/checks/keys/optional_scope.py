@@ -1,38 +1,49 @@
 """CL104: the part that separates principals may be absent."""
 
-import dataclasses
+import re
 
 from cachelint.checks.keys.common import Case, Fault
-from cachelint.families.stores import coverage
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.principals.words import PRINCIPALS, Kind
 
 
 def check(case: Case) -> Fault | None:
+    """Two principals must be able to reach the fallback with different values."""
+
     def is_optional(part: Part) -> bool:
         is_moot = part.kind == Kind.TENANT and case.facts.config.tenancy == "single"
         return bool(part.optional) and part.kind in PRINCIPALS and not is_moot
 
-    site = case.site
-    part = coverage.depends_on(site, lambda p: is_optional(p) and p.switched)
-    own = tuple(part for part in site.inputs if _outlasts_the_user(part))
-    if part := part or coverage.depends_on(
-        dataclasses.replace(site, inputs=own), is_optional, still_covers=True
+    lacking = {part.kind for part in case.missing}
+    if left_out := next(
+        (p for p in case.site.key if p.omitted and p.kind in lacking and is_optional(p)), None
     ):
-        return fault(part)
-    # The value is made from the same absent identity, so nothing shows a leak. That is how anonymous users
-    # are usually served, but a request with no tenant is seldom meant to be.
-    has_fallback = any("falls" in p.optional for p in site.key)
-    part = coverage.depends_on(site, lambda p: is_optional(p) and p.kind == Kind.TENANT, has_fallback)
-    return fault(part)._replace(severity="warning", confidence="medium") if part and site.writes else None
+        return fault(left_out)
+    if lacking & {Kind.TENANT, Kind.USER}:
+        return None  # The key is wrong even where the part is there.
+    if found := case.depends_on(lambda part: is_optional(part) and part.switched):
+        return fault(found[0])
+    if (found := case.depends_on(is_optional)) and any(_outlasts(found[0], each) for each in found[1]):
+        return fault(found[0])
+    return None
 
 
-def _outlasts_the_user(part: Part) -> bool:
-    """A request with no user has no rights or credential of its own either."""
-    if part.kind == Kind.USER:
-        return part.exact
-    is_the_requests = bool(part.client) or part.label.startswith("request.")
-    return part.kind != Kind.RIGHTS and not (part.kind == Kind.CREDENTIAL and is_the_requests)
+def _outlasts(absent: Part, other: Part) -> bool:
+    """Whether a caller without the one can still have the other."""
+    if (
+        other.kind == absent.kind
+    ):  # It is read from another place than the key's, with no fallback of its own.
+        holder, neighbour = (re.split(r"[.\[]", part.label)[0] for part in (absent, other))
+        is_sibling = (
+            holder == neighbour and not other.label.startswith(absent.label) and holder != other.label
+        )
+        return absent.kind == Kind.TENANT and is_sibling and not other.optional and "falls" in absent.optional
+    if absent.kind in (other.via, Kind.SESSION):
+        return False
+    if absent.kind == Kind.USER:  # A request with no user has no rights or credential of its own either.
+        is_the_requests = bool(other.client) or other.label.startswith("request.")
+        return other.kind != Kind.RIGHTS and not is_the_requests
+    return True
 
 
 def fault(part: Part) -> Fault:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cachelint.checks.keys import ambiguous_key, optional_scope
 from cachelint.checks.keys.common import Case, Fault, how_to_add
-from cachelint.families.stores import coverage
+from cachelint.families import coverage
 from cachelint.families.stores.facts import Site
 from cachelint.principals.words import PRINCIPALS, Kind
 
@@ -17,8 +17,8 @@ def check(case: Case) -> Iterator[Fault]:
     if not required or not _holds_request_data(site):
         return
     for kind in required:
-        at_hand = case.in_reach(kind)
-        if (kind == Kind.TENANT and config.tenancy == "single") or (kind == Kind.SESSION and not at_hand):
+        in_scope = case.in_reach(kind)
+        if (kind == Kind.TENANT and config.tenancy == "single") or (kind == Kind.SESSION and not in_scope):
             continue
         parts = [part for part in site.key if part.kind == kind and part.exact]
         if not parts:
@@ -27,7 +27,7 @@ def check(case: Case) -> Iterator[Fault]:
                 _CODES[kind],
                 message,
                 how_to_add(site, kind),
-                (at_hand,) if at_hand else (),
+                (in_scope,) if in_scope else (),
                 confidence="medium",
             )
         elif all(part.optional for part in parts):

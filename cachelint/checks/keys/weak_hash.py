@@ -1,8 +1,7 @@
 """CL106: what separates principals or their private inputs is cut or weakly hashed."""
 
 from cachelint.checks.keys.common import Case, Fault
-from cachelint.families.stores import coverage
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.principals.words import PRINCIPALS, Kind
 
 _ADVICE = "Hash the whole input with SHA-256 or an HMAC, and keep at least 128 bits of the digest."
@@ -16,8 +15,8 @@ def _is_weak_identity(part: Part) -> bool:
 
 def check(case: Case) -> Fault | None:
     site = case.site
-    part = coverage.depends_on(site, _is_weak_identity, assume_private=True)
-    part = part or coverage.depends_on(site, lambda part: part.cut)
+    part = case.weak_part(_is_weak_identity)
+    part = part or case.weak_part(lambda part: part.cut, assume_private=False)
     part = part or next((part for part in site.key if part.cut and not part.kind and site.computes), None)
     is_generated = any(other.kind == Kind.MODEL for other in site.inputs)
     if part is None and is_generated and not case.scopes & {*PRINCIPALS, Kind.CREDENTIAL}:

@@ -8,7 +8,7 @@ from cachelint.checks.llm_caches.verdict import Place, Verdict
 from cachelint.families.engines.facts import EngineCall
 from cachelint.families.facts import Facts, settled
 from cachelint.families.llm_caches.facts import CacheSwitch, CacheUse, ServedCall
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.findings import Finding, Related
 
 _PROXY_ADVICE = (

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cachelint.checks.llm_caches.verdict import Place, Verdict
 from cachelint.families.facts import Facts, settled
 from cachelint.families.llm_caches.facts import Conversation
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.findings import Finding, Related
 from cachelint.principals.words import Kind
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from cachelint.checks.keys.evidence import with_settings
+from cachelint.families import coverage
 from cachelint.families.facts import Facts, settled
-from cachelint.families.stores import coverage
-from cachelint.families.stores.facts import Part, Site
+from cachelint.families.parts import Part
+from cachelint.families.stores.facts import Site
 from cachelint.families.web.facts import HitDelay
 from cachelint.findings import Finding, Related
 from cachelint.principals import words
@@ -44,7 +45,7 @@ def check(facts: Facts) -> Iterator[Finding]:
 def _is_shared(site: Site) -> bool:
     if not site.computes or site.coordinates or site.lifetime not in ("process", "instance"):
         return False
-    return not coverage.scopes(site.key) - {"rights", "adapter"} and coverage.unseen_part(site.key) is None
+    return not coverage.scopes(site.key) - {"rights", "adapter"} and site.unseen is None
 
 
 def _asked(site: Site, facts: Facts) -> Part | None:

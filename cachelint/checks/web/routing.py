@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from cachelint.families.deployment.facts import Route
 from cachelint.families.facts import Facts
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.families.web.facts import (
     CachedView,
     Endpoint,

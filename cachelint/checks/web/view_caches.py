@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cachelint.checks.web import routing
 from cachelint.families.facts import Facts
-from cachelint.families.stores.facts import Part, key_inputs
+from cachelint.families.parts import Part, key_inputs
 from cachelint.families.web.facts import (
     CachedView,
     DefaultResponseKey,

@@ -18,7 +18,6 @@ from cachelint.families.engines.requests import (
     request_of,
 )
 from cachelint.families.engines.sources import own_name
-from cachelint.families.identity.model_calls import written_name
 from cachelint.families.web import views
 from cachelint.findings import Span
 from cachelint.flow.values import (
@@ -35,6 +34,7 @@ from cachelint.flow.values import (
     Text,
     Value,
     plain,
+    written_name,
 )
 from cachelint.summaries import containers, texts
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from cachelint.families.context import Context
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.stores.facts import Part, part_of
+from cachelint.families.parts import Part, part_of
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Attr,
@@ -19,6 +18,7 @@ from cachelint.flow.values import (
     Param,
     Value,
 )
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import Kind
 from cachelint.summaries import containers, texts
 from cachelint.summaries.arguments import keyword_entries
@@ -30,13 +30,13 @@ class Held(NamedTuple):
     made: Call
     lifetime: str
     """One of "process", "instance" and "call"."""
-    picks: tuple[Atom, ...] = ()
+    picks: tuple[Input, ...] = ()
     """What chose this object among others: a mapping's key, a memoised factory's arguments."""
 
 
 def holdings(context: Context, value: Value, depth: int = 0) -> Iterator[Held]:
     evaluator = context.evaluator
-    picks: list[Atom] = []
+    picks: list[Input] = []
     lifetime = ""
     for stage in evaluator.steps(value):
         if isinstance(stage, Named) and stage.scope in ("module", "class"):
@@ -86,7 +86,7 @@ def given(context: Context, call: Call, path: str, position: int | None = None) 
     return value
 
 
-def given_atoms(context: Context, call: Call, path: str) -> list[Atom]:
+def given_atoms(context: Context, call: Call, path: str) -> list[Input]:
     """What `given` is made of, marked as optional where only some paths pass it."""
     entries: Sequence[Entry] | None = keyword_entries(context.evaluator, call)
     is_conditional = False
@@ -101,7 +101,7 @@ def given_atoms(context: Context, call: Call, path: str) -> list[Atom]:
     )
 
 
-def identities(atoms: Iterable[Atom]) -> list[Atom]:
+def identities(atoms: Iterable[Input]) -> list[Input]:
     """Those that tell one principal from another."""
     return [
         atom
@@ -111,12 +111,12 @@ def identities(atoms: Iterable[Atom]) -> list[Atom]:
     ]
 
 
-def parts(context: Context, atoms: Iterable[Atom]) -> tuple[Part, ...]:
+def parts(context: Context, atoms: Iterable[Input]) -> tuple[Part, ...]:
     distinct = {(atom.label, atom.kind): atom for atom in reversed(list(atoms))}
     return tuple(part_of(atom, context.span(atom.value)) for atom in reversed(distinct.values()))
 
 
-def is_handed_in(atoms: Iterable[Atom]) -> bool:
+def is_handed_in(atoms: Iterable[Input]) -> bool:
     """Whether a caller or a helper out of sight may have put a principal in it."""
     return any(
         not atom.kind
@@ -155,7 +155,7 @@ def _lifetime_of(context: Context, mapping: Value) -> str:
     return "" if made.frame.lifetime == "call" else made.frame.lifetime
 
 
-def _identities_of(context: Context, field: Attr, instance: Instance) -> list[Atom]:
+def _identities_of(context: Context, field: Attr, instance: Instance) -> list[Input]:
     """The principals that an object was made or picked for, whose own its fields are."""
     evaluator = context.evaluator
     following = evaluator.step(field)

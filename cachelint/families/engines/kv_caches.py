@@ -8,10 +8,8 @@ from cachelint.families.context import Context
 from cachelint.families.engines.facts import KvCache, OwnKvCache
 from cachelint.families.engines.reach import at_hand
 from cachelint.families.engines.sources import scopes_of
-from cachelint.families.identity import describe
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.identity.model_calls import written_name
-from cachelint.families.stores.facts import part_of
+from cachelint.families.keys import describe
+from cachelint.families.parts import part_of
 from cachelint.flow.values import (
     Assign,
     Attr,
@@ -31,8 +29,10 @@ from cachelint.flow.values import (
     Value,
     plain,
     walk,
+    written_name,
 )
 from cachelint.principals import words
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import Kind
 
 _TOKENS = re.compile(
@@ -198,18 +198,18 @@ def _holds_state(access: Access) -> bool:
     return any(_STATE.search(getattr(part, "name", "")) for part in parts)
 
 
-def _scopes(atoms: Sequence[Atom]) -> tuple[str, ...]:
+def _scopes(atoms: Sequence[Input]) -> tuple[str, ...]:
     salted = any("salt" in words.words(atom.label) and atom.source != "deployment" for atom in _given(atoms))
     # One of a prompt's tokens is no credential.
     scopes = scopes_of(atom for atom in atoms if words.words(atom.label)[-1:] != ("token",))
     return scopes or ((Kind.TENANT.value,) if salted else ())
 
 
-def _given(atoms: Sequence[Atom]) -> list[Atom]:
+def _given(atoms: Sequence[Input]) -> list[Input]:
     return [atom for atom in atoms if not atom.omitted]
 
 
-def _holder_atoms(context: Context, store: Value) -> Sequence[Atom]:
+def _holder_atoms(context: Context, store: Value) -> Sequence[Input]:
     """What picks the store, and the principal that the object which made it was made for."""
     evaluator = context.evaluator
     atoms = list(context.keys.read(store))

@@ -1,10 +1,10 @@
 """The principals that a function has at hand."""
 
 from cachelint.families.context import Context
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.stores.facts import Part, part_of
+from cachelint.families.parts import Part, part_of
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Attr, Item, Param, Value, walk
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import PRINCIPALS, Kind
 
 _MOST_FIELDS = 12
@@ -16,7 +16,7 @@ def at_hand(context: Context, frame: Frame) -> tuple[Part, ...]:
     if frame not in known:
         frames = frame.chain()
         fields = [field for each in frames for field in _fields(context, each)][:_MOST_FIELDS]
-        found: dict[Kind | None, Atom] = {}
+        found: dict[Kind | None, Input] = {}
         for atom in (*context.reach(*frames), *context.inputs.read_all(fields)):
             if atom.is_principal and atom.direct and not atom.omitted and atom.source != "deployment":
                 found.setdefault(atom.kind, atom)

@@ -11,8 +11,7 @@ from cachelint.families.engines.bodies import entries_of
 from cachelint.families.engines.facts import Address, ClientMade
 from cachelint.families.engines.holders import holdings
 from cachelint.families.engines.models import ClientModel, EngineModel, clients_by_call
-from cachelint.families.identity.model_calls import written_name
-from cachelint.flow.values import Attr, Call, Const, Entry, External, Map, Op, Spread, Value
+from cachelint.flow.values import Attr, Call, Const, Entry, External, Map, Op, Spread, Value, written_name
 from cachelint.models import is_under
 from cachelint.summaries import containers, texts
 from cachelint.summaries.arguments import keyword_entries

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 from cachelint.families.context import Context
 from cachelint.families.engines.facts import Override, Salt
 from cachelint.families.engines.sources import own_name, reads_environment, scopes_of
-from cachelint.families.identity import describe
-from cachelint.families.identity.atoms import Atom
+from cachelint.families.keys import describe
 from cachelint.flow.values import (
     Attr,
     Call,
@@ -28,6 +27,7 @@ from cachelint.flow.values import (
     walk,
 )
 from cachelint.principals import words
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers
 from cachelint.summaries.evaluator import Evaluator
@@ -52,7 +52,7 @@ class Ingredient(NamedTuple):
     hashed: bool = False
     is_key: bool = False
     """It is in the place of a MAC's key, or is named like one."""
-    atom: Atom | None = None
+    atom: Input | None = None
     fallback: bool = False
 
 
@@ -198,7 +198,7 @@ class _Mixer:
     def _all(self, values: list[Value], place: _Place) -> list[Ingredient]:
         return [each for value in values for each in self.read(value, place)]
 
-    def _principal(self, stage: Value, name: str) -> Atom | None:
+    def _principal(self, stage: Value, name: str) -> Input | None:
         is_passed = isinstance(stage, Named) and stage.scope == "parameter"
         if is_passed and not isinstance(self._evaluator.reduce(stage), Const):
             return None
@@ -297,7 +297,7 @@ class _Mixer:
             return [Ingredient("unseen", made, place.hashed, is_secret, scope)]
         return [Ingredient("private", made, place.hashed, is_secret, scope and scope._replace(exact=True))]
 
-    def _is_setting(self, made: Value, own: list[Atom]) -> bool:
+    def _is_setting(self, made: Value, own: list[Input]) -> bool:
         if isinstance(made, External):
             return not own
         return (

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from cachelint.families.identity.access import access_of
-from cachelint.families.identity.atoms import Atom
 from cachelint.flow.values import Attr, Call, External, Item, Value
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import Kind
 from cachelint.summaries import texts
+from cachelint.summaries.access import access_of
 from cachelint.summaries.evaluator import Evaluator
 
 _SETTING_READERS = frozenset({"getenv", "getenvb", "env", "config", "required", "get_secret"})
@@ -31,7 +31,7 @@ def reads_environment(evaluator: Evaluator, value: Value) -> bool:
     return isinstance(made, External) and made.dotted.startswith(("os.environ", "os.getenv", "decouple."))
 
 
-def scopes_of(atoms: Iterable[Atom]) -> tuple[str, ...]:
+def scopes_of(atoms: Iterable[Input]) -> tuple[str, ...]:
     """The kinds of principal that the atoms keep apart."""
     kinds = (
         atom.kind.value

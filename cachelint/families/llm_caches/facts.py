@@ -1,7 +1,7 @@
 """What is recorded of framework caches and chat memories."""
 
 from cachelint.families.facts import CallChain, fact
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.findings import Span
 
 

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
 from cachelint.families.engines.holders import Held, ask_who_made, given, holdings, identities
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.identity.model_calls import written_name
 from cachelint.families.llm_caches.facts import HttpCache, HttpCacheInstalled, HttpRequest, Sent
-from cachelint.families.stores.facts import part_of
+from cachelint.families.parts import part_of
 from cachelint.flow.values import (
     Assign,
     Attr,
@@ -21,8 +19,10 @@ from cachelint.flow.values import (
     Value,
     plain,
     walk,
+    written_name,
 )
 from cachelint.principals import words
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
 
@@ -188,7 +188,7 @@ def _sent(context: Context, channel: str, value: Value) -> Iterator[Sent]:
             )
 
 
-def _callers_own(context: Context, value: Value, kind: Kind | None) -> Atom | None:
+def _callers_own(context: Context, value: Value, kind: Kind | None) -> Input | None:
     """The input that makes it one caller's, and not the operator's."""
     atoms = [
         a for a in context.inputs.read(value) if a.source not in ("deployment", "database") and not a.omitted
@@ -203,7 +203,7 @@ def _callers_own(context: Context, value: Value, kind: Kind | None) -> Atom | No
     return None
 
 
-def _is_made_for_a_principal(context: Context, atom: Atom) -> bool:
+def _is_made_for_a_principal(context: Context, atom: Input) -> bool:
     """A client's key is the operator's, unless it is an access token or the object has a principal."""
     instance = context.evaluator.instance(atom.root) if atom.root else None
     frame = instance and context.evaluator.objects.method_frame(instance, "__init__")
@@ -237,7 +237,7 @@ def _names(context: Context, listed: Value | None, default: Sequence[str]) -> tu
     return None if members is None or None in names else tuple(name.lower() for name in names if name)
 
 
-def _kinds(atoms: Sequence[Atom]) -> tuple[str, ...]:
+def _kinds(atoms: Sequence[Input]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(atom.kind.value for atom in identities(atoms) if atom.kind))
 
 

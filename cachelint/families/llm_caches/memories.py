@@ -13,14 +13,13 @@ from cachelint.families.engines.holders import (
     parts,
 )
 from cachelint.families.engines.reach import at_hand
-from cachelint.families.identity import describe
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.identity.model_calls import written_name
+from cachelint.families.keys import describe
 from cachelint.families.llm_caches.facts import Conversation
 from cachelint.families.llm_caches.models import MemoryModel, model_of
-from cachelint.families.stores.facts import Part
-from cachelint.flow.values import Attr, Call, Function, Value, plain
+from cachelint.families.parts import Part
+from cachelint.flow.values import Attr, Call, Function, Value, plain, written_name
 from cachelint.principals import words
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import Kind
 
 _MEMORY_ARGUMENTS = ("memory", "chat_memory", "model_context", "session")
@@ -85,7 +84,7 @@ def _is_shared_store(context: Context, store: Value) -> bool:
 
 
 def _under_key(
-    context: Context, use: Call, store: str, argument: str, key: Value | None, added: Sequence[Atom]
+    context: Context, use: Call, store: str, argument: str, key: Value | None, added: Sequence[Input]
 ) -> Conversation:
     atoms = context.keys.read(key) if key else ()
     is_random = any(atom.form == "random" and atom.value.frame.lifetime != "process" for atom in atoms)

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from cachelint.families.identity.model_calls import written_name
-from cachelint.flow.values import Call
+from cachelint.flow.values import Call, written_name
 from cachelint.models import is_under, section
 from cachelint.summaries.evaluator import Evaluator
 

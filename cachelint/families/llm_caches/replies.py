@@ -15,13 +15,12 @@ from cachelint.families.engines.holders import (
     parts,
 )
 from cachelint.families.engines.reach import at_hand
-from cachelint.families.identity import describe
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.identity.model_calls import written_name
+from cachelint.families.keys import describe
 from cachelint.families.llm_caches.facts import CacheSwitch, CacheUse, ServedCall
 from cachelint.families.llm_caches.models import CacheModel, SwitchModel, last_names, model_of
-from cachelint.flow.values import Assign, Attr, Call, Const, Op, Present, Value, walk
+from cachelint.flow.values import Assign, Attr, Call, Const, Op, Present, Value, walk, written_name
 from cachelint.models import is_under
+from cachelint.principals.inputs import Input
 from cachelint.summaries import containers, texts
 from cachelint.summaries.arguments import keyword_entries
 
@@ -208,7 +207,7 @@ def _use(context: Context, call: Call, model: CacheModel, held: Held, is_read: b
     )
 
 
-def _metadata_atoms(context: Context, documents: Value | None) -> Sequence[Atom]:
+def _metadata_atoms(context: Context, documents: Value | None) -> Sequence[Input]:
     """What the code is seen to put in the documents' metadata, which is hashed with their text."""
     built = (
         [context.evaluator.reduce(part) for part in walk(context.evaluator.reduce(documents), 30)]
@@ -252,7 +251,7 @@ def _setups(context: Context, made: Call) -> list[Call]:
     ]
 
 
-def _filter_atoms(context: Context, value: Value) -> list[Atom]:
+def _filter_atoms(context: Context, value: Value) -> list[Input]:
     """`Tag("tenant") == None` matches everything, so an id that may be absent is marked."""
     made = context.evaluator.reduce(value)
     if isinstance(made, Op) and made.operator in ("BitAnd", "Eq"):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cachelint.families.stores.coverage import is_whole_key_name
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Attr,
@@ -53,7 +52,7 @@ def key_expression(key: Value, is_identity: Callable[[str], object]) -> Value:
             p
             for p in passed
             if p is key
-            or is_whole_key_name(p.name)
+            or words.ends_with(p.name, "key-prefix")
             or _is_written_out(p, passed)
             or _is_store_method(frame, p)
         ]

@@ -2,75 +2,88 @@
 
 from collections.abc import Sequence
 
+from cachelint.families import coverage
 from cachelint.families.context import Context
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.stores import coverage
+from cachelint.families.parts import Part
 from cachelint.families.stores.anchors import is_only_packed
 from cachelint.families.stores.facts import Site
-from cachelint.families.stores.homes import is_cache_name
 from cachelint.families.stores.operations import Operation
-from cachelint.flow.values import (
-    Call,
-    Function,
-    Param,
-    plain,
-    walk,
-)
+from cachelint.flow.values import Attr, Function, Param, plain, walk
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import PERSONAL, Kind
-
-_THIN_WRAPPER = 12
 
 
 def key_hooks(context: Context, operation: Operation) -> set[str]:
-    """Methods of `self` that make the key, which a subclass may replace."""
+    """Methods and attributes of `self` that make the key, which a subclass may replace."""
     function = context.subject
     receiver = function.receiver if isinstance(function, Function) else None
     parts = (value for part in operation.key for value in walk(part, 60))
-    return {v.name for v in parts if isinstance(v, Call) and v.receiver and plain(v.receiver) is receiver}
+    return {value.name for value in parts if isinstance(value, Attr) and plain(value.base) is receiver}
 
 
-def callers_know_more(
-    context: Context, site: Site, main: Operation, written: Sequence[Atom], inputs: Sequence[Atom]
-) -> bool:
-    given = [atom for atom in written if atom.source in ("parameter", "instance")]
-    held = coverage.scopes(site.key)
-    if site.lifetime == "call" or main.action == "count":
+def needs_callers(context: Context, site: Site, main: Operation, inputs: Sequence[Input]) -> bool:
+    """Whether the function is a wrapper: its callers supply the store, the key or the value."""
+    if context.frame.enclosing and not _is_decided(site) and any(each.called for each in inputs):
+        return True  # a decorator, whose options may change the key at each use
+    if _is_decided(site) or (not site.grants and any(map(_settles, site.key))):
         return False
-    if not site.writes:
-        is_thin = main.event.frame is context.frame and len(context.frame.events) < _THIN_WRAPPER
-        unseen = coverage.unseen_part(site.key)
-        return (
-            is_thin and unseen is not None and unseen.source == "parameter" and not is_cache_name(site.symbol)
-        )
-    if site.lifetime == "unknown":
-        return not held & PERSONAL
-    if unseen := coverage.unseen_part(site.key):
-        is_own = unseen.source == "instance" and site.computes and main.event.frame.depth == 0
-        may_leak = (site.grants or not held & PERSONAL) and not site.coordinates
-        return (is_own or unseen.source == "parameter") and may_leak
-    if site.coordinates or not (site.computes or main.store.is_known):
+    if site.lifetime == "unknown" or (site.unseen and site.unseen.source == "parameter"):
+        return True
+    return _is_handed_in(context, main, inputs) and coverage.row_id(site.key) is None
+
+
+def is_generic_write(context: Context, site: Site, main: Operation) -> bool:
+    """`self._entries[key] = value`, which is no cache in itself, but which callers may use as one."""
+    is_open = site.unseen is not None and site.unseen.source == "parameter"
+    given = (p for p in context.frame.parameters.values() if isinstance(p, Param) and not p.receiver_class)
+    is_handed_in = main.value is not None and any(is_only_packed(main.value, each) for each in given)
+    return main.action == "write" and (is_open or (is_handed_in and not site.library))
+
+
+def gains_from_callers(site: Site) -> bool:
+    """Whether a site that can be judged where it stands might be judged better where it is called."""
+    if _is_decided(site) or any(map(_settles, site.key)):
         return False
-    is_about_one_row = coverage.resource_id(site.key) is not None
-    if _is_handed_in(context, main, inputs):
-        return not is_about_one_row and (not held & PERSONAL or site.grants)
-    missing = coverage.uncovered(site)
-    if main.event.frame.depth > 1 or not (missing or any(part.optional for part in site.key if part.kind)):
-        return False
-    if is_about_one_row or site.lifetime == "instance":
+    if site.unseen:
+        return site.computes
+    missing = [
+        part
+        for part in site.inputs
+        if coverage.is_private(part) and coverage.coverage(part, site.key) == coverage.Coverage.NO
+    ]
+    if coverage.row_id(site.key) or site.lifetime == "instance":
+        # They show whether the id was checked, and whether the object outlives a request.
         return site.computes and any(
-            part.exact and part.kind in (Kind.TENANT, Kind.USER, Kind.MODEL) for part in missing
+            p.exact and p.kind in (Kind.TENANT, Kind.USER, Kind.MODEL) for p in missing
         )
-    # Callers may pass the operator's own credential, or an identity inside some other argument.
-    if all(part.kind == Kind.CREDENTIAL for part in missing):
-        return any(part.source == "parameter" for part in (missing or site.key))
-    return any(atom.source == "parameter" and not atom.kind and atom.form == "other" for atom in given)
+    if missing and all(part.kind == Kind.CREDENTIAL or "." in part.label for part in missing):
+        # They may pass the operator's own settings.
+        return all(part.source == "parameter" and not part.label.startswith("request") for part in missing)
+    if site.computes and not missing and not coverage.scopes(site.key):
+        # What they pass tells what an input means.
+        return any(p.source == "parameter" and not (p.kind or p.covered or p.tested) for p in site.inputs)
+    if any(p.switched or (p.kind == Kind.SESSION and p.source == "parameter") for p in site.key):
+        return True  # They set the switch, or take the conversation's id from the client.
+    # They may put an identity inside some other argument.
+    return bool(missing) and any(
+        p.source == "parameter" and not p.kind and p.form == "other" for p in site.key
+    )
 
 
-def _is_handed_in(context: Context, main: Operation, inputs: Sequence[Atom]) -> bool:
+def _is_decided(site: Site) -> bool:
+    return site.lifetime == "call" or site.coordinates or bool(site.dropped) or not site.writes
+
+
+def _settles(part: Part) -> bool:
+    is_a_conversations = part.kind == Kind.SESSION and "session" not in part.label.lower()
+    return bool(coverage.scopes([part]) & PERSONAL) and not (part.switched or is_a_conversations)
+
+
+def _is_handed_in(context: Context, main: Operation, inputs: Sequence[Input]) -> bool:
     """Whether the traced function's caller supplies the value, or the function that computes it."""
-    if any(atom.called and atom.source == "parameter" and atom.root is atom.value for atom in inputs):
+    if any(each.called and each.source == "parameter" and each.root is each.value for each in inputs):
         return True
     stored = main.origin.stored
     given = [p for p in context.frame.parameters.values() if isinstance(p, Param) and not p.receiver_class]
-    uncovered = {atom.root for atom in inputs if not atom.covered and not atom.kind}
+    uncovered = {each.root for each in inputs if not each.covered and not each.kind}
     return stored is not None and any(p in uncovered and is_only_packed(stored, p) for p in given)

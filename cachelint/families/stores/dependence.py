@@ -1,88 +1,110 @@
 """What a stored value depends on, given what its key holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
-from cachelint.families.identity.access import access_of
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.identity.inputs import InputReader
+from cachelint.families.stores.guards import absent_under
+from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.operations import Operation
-from cachelint.families.stores.protections import is_ruled_out
-from cachelint.flow.values import (
-    Call,
-    Function,
-    Op,
-    walk,
-)
+from cachelint.flow.values import Call, Const, Named, Op, Value, plain, walk
 from cachelint.principals import words
-from cachelint.principals.words import PRINCIPALS, Kind
-from cachelint.summaries.evaluator import MOST_STATEMENTS
+from cachelint.principals.inputs import Input
+from cachelint.principals.words import Kind
+from cachelint.summaries.access import access_of
+from cachelint.summaries.dependencies import DependencyReader
+from cachelint.summaries.dependency import Dependency, derived
 
-_MOST_AMBIENT_DEPTH = 4
-
-
-_STATEMENTS_PER_VALUE = 300
+_NAMES_ITS_OBJECT = (("id",), ("pk",), ("uuid",), ("token",), ("url",), ("api", "key"))
 
 
 def inputs_of(
-    context: Context, writes: Sequence[Operation], key: Sequence[Atom], computes: bool
-) -> list[Atom]:
-    evaluator = context.evaluator
-    evaluator.fuel = _STATEMENTS_PER_VALUE
-    held: set[int] = set()
-    for atom in key:
-        for stage in evaluator.steps(atom.value) if not atom.cut else ():
-            held.add(stage.signature())
-            # An object is covered by its id, its token or its URL.
-            access = access_of(evaluator, stage)
-            if access and (_names_its_object(access.name) or (atom.is_principal and atom.via == atom.kind)):
-                held.update(inner.signature() for inner in evaluator.steps(access.base))
-    if any(atom.cut for atom in key):
-        parts = (part for operation in writes for value in operation.key for part in walk(value, 60))
-        held.update(part.signature() for part in parts if isinstance(part, Op) and part.operator == "Slice")
-    frames = {frame for operation in writes for frame in operation.event.frame.chain()}
-    reader = InputReader(
-        evaluator, context.models, held, {p for frame in frames for p in frame.parameters.values()}
-    )
+    context: Context, writes: Sequence[Operation], key: Sequence[Input], lookup: Lookup
+) -> list[Input]:
+    key = [part for part in key if not (part.omitted or (part.switched and part.kind))]
+    reader = context.inputs.dependencies.holding(set(_held(context, writes, key)))
+    paths = [_object_path(part) for part in key if not part.cut and part.source != "computed"]
     found = []
     for operation in writes:
-        origin = operation.origin
-        assert operation.value is not None
-        assert origin.stored is not None
-        atoms = reader.read(origin.stored)
-        if operation.action == "fetch" and operation.store.library != "variable":
-            atoms += (
-                reader.read(Call(operation.value).like(operation.value))
-                if _is_loader(context, operation)
-                else ()
-            )
-        # Far down, nearly everything touches the present user somewhere, as for logging or a connection.
-        is_doubtful = not computes or any(part.kind == Kind.RIGHTS for part in key)
-        deepest = origin.frame.depth + (1 if is_doubtful else _MOST_AMBIENT_DEPTH)
-        atoms = tuple(
-            atom
-            for atom in atoms
-            if atom.source != "context"
-            or atom.value.frame.depth <= deepest - 2 * (atom.kind not in PRINCIPALS and not is_doubtful)
+        stored = operation.origin.stored
+        assert stored is not None
+        dependencies = (*reader.read(stored), *derived(reader.read_all(verdict_tests(operation, lookup))))
+        inputs = [*context.inputs.identify_all(dependencies), *_spelled_out(context, reader, operation)]
+        inputs += _written_onto(context, operation, lookup)
+        absent = absent_under(context, operation.event.guards) if any(each.kind for each in inputs) else ()
+        found += [_in_view_of(each, paths) for each in inputs if each.kind not in absent]
+    return found
+
+
+def verdict_tests(write: Operation, lookup: Lookup) -> list[Value]:
+    """For a constant that records how a check came out, the checks."""
+    if write.value is None or not isinstance(plain(write.value), Const):
+        return []
+    missed = lookup.miss_only - lookup.own
+    tests = (guard.test for guard in write.event.guards)
+    return [test for test in tests if any(isinstance(v, Call) and v in missed for v in walk(test, 12))]
+
+
+def _held(context: Context, writes: Sequence[Operation], key: Sequence[Input]) -> Iterator[int]:
+    evaluator = context.evaluator
+    for part in key:
+        for stage in evaluator.steps(part.value) if not part.cut else ():
+            yield stage.signature()
+            access = access_of(evaluator, stage)
+            if access and _names_its_object(part, access.name):
+                for holder in evaluator.steps(access.base):
+                    yield holder.signature()
+                    if isinstance(holder, Call):  # and so what the row was looked up by
+                        yield from (argument.signature() for argument in holder.arguments if not part.kind)
+    if any(part.cut for part in key):
+        values = (value for operation in writes for each in operation.key for value in walk(each, 60))
+        yield from (
+            value.signature() for value in values if isinstance(value, Op) and value.operator == "Slice"
         )
-        guards = operation.event.guards
-        found += [
-            atom for atom in atoms if not (atom.kind and guards and is_ruled_out(context, atom, guards))
-        ]
-    evaluator.fuel = MOST_STATEMENTS
-    return [atom._replace(kind=Kind.ADAPTER) if _is_callers_endpoint(atom) else atom for atom in found]
 
 
-def _is_callers_endpoint(atom: Atom) -> bool:
-    """Like an adapter, it decides whose model answers."""
-    names = words.words(atom.label)
+def _names_its_object(part: Input, field: str) -> bool:
+    return words.words(field) in _NAMES_ITS_OBJECT or (part.is_principal and part.via == part.kind)
+
+
+def _object_path(part: Input) -> str:
+    holder, _, field = part.label.rpartition(".")
+    return holder if holder and _names_its_object(part, field) else part.label
+
+
+def _in_view_of(found: Input, held_paths: Sequence[str]) -> Input:
+    if any(found.label == path or found.label.startswith((f"{path}.", f"{path}[")) for path in held_paths):
+        return found._replace(covered=True)
+    names = words.words(found.label)
     is_endpoint = names[-1:] == ("endpoint",) or names[-2:] in (("api", "base"), ("base", "url"))
-    return is_endpoint and not atom.kind and atom.source == "parameter"
+    if is_endpoint and not found.kind and found.source == "parameter":
+        return found._replace(kind=Kind.ADAPTER)  # Like an adapter, it decides whose model answers.
+    return found
 
 
-def _is_loader(context: Context, operation: Operation) -> bool:
-    return operation.value is not None and isinstance(context.evaluator.reduce(operation.value), Function)
+def _written_onto(context: Context, write: Operation, lookup: Lookup) -> list[Input]:
+    """Credentials that each caller puts on an object which the process keeps and shares."""
+    if write.store.library != "dict" or write.value is None:
+        return []
+    kept = {*lookup.reads, plain(write.value)}
+    changes = (
+        event
+        for event in lookup.events
+        if isinstance(event, Call) and event.receiver and words.words(event.name)[:1] in (("set",), ("use",))
+        if not kept.isdisjoint(walk(event.receiver, 8))
+    )
+    given = context.inputs.read_all(argument for change in changes for argument in change.arguments)
+    return [each for each in given if each.kind == Kind.CREDENTIAL]
 
 
-def _names_its_object(name: str) -> bool:
-    return words.words(name) in (("id",), ("pk",), ("uuid",), ("token",), ("url",), ("api", "key"))
+def _spelled_out(context: Context, reader: DependencyReader, write: Operation) -> Iterator[Input]:
+    """Identities that a caller passes as literals, or takes from rows that it goes through."""
+    stored = write.origin.stored
+    reached = set(walk(stored, 200)) if stored else set()
+    for frame in write.event.frame.chain():
+        for parameter in frame.parameters.values():
+            if not isinstance(parameter, Named) or parameter not in reached or reader.read(parameter):
+                continue
+            parts = [part for part in context.keys.read(parameter) if part.kind and part.source == "computed"]
+            if parts and context.evaluator.vocabulary.kind(parameter.name):
+                spelled = context.inputs.identify(Dependency("computed", (parameter.name,), parameter))
+                yield spelled

@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 
 from cachelint.families.context import Context
-from cachelint.families.identity import describe
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.identity.keys import KeyReader
-from cachelint.families.stores import coverage
+from cachelint.families.keys import describe
 from cachelint.families.stores.operations import Operation, Store
 from cachelint.flow.values import (
     Assign,
@@ -19,6 +16,9 @@ from cachelint.flow.values import (
     Value,
     plain,
 )
+from cachelint.principals import words
+from cachelint.principals.inputs import Input
+from cachelint.principals.words import PRINCIPALS
 
 
 def whole_key(operation: Operation) -> tuple[Value, ...]:
@@ -38,69 +38,103 @@ def sketch_of(context: Context, operation: Operation) -> str:
     return " ".join(describe.sketch(context.keys, part) for part in whole_key(operation))
 
 
-def added_by_store(context: Context, store: Store) -> tuple[Atom, ...]:
+def unseen_part(key: Sequence[Input], inputs: Sequence[Input], sketch: str) -> Input | None:
+    """A part that may hold any identity, since it is put together somewhere out of sight.
+
+    One that also feeds the value is an input, and no ready-made key.
+    """
+    feeding = {each.label for each in inputs if each.source == "parameter" or each.covered}
+    for part in sorted(key, key=lambda part: part.source != "parameter"):
+        if part.form == "opaque":
+            return part
+        if (
+            part.client
+            or part.kind
+            or part.source == "deployment"
+            or not feeding.isdisjoint((part.label, part.label.rpartition(".")[0]))
+        ):
+            continue
+        is_whole = sketch == f"{{{part.label}}}" and part.source == "parameter" and part.form == "other"
+        # The prefix of a client that was handed in is taken for a constant of the deployment.
+        is_a_clients = part.source == "instance" and part.label.count(".") > 1
+        if is_whole or (words.ends_with(part.label, "key-prefix") and not is_a_clients):
+            return part
+    return None
+
+
+def added_by_store(context: Context, store: Store) -> tuple[Input, ...]:
     """Identities that the client was made for, and the object or call that the entries live and die with."""
-    atoms: list[Atom] = []
+    parts: list[Input] = []
     if store.client is not None:
-        vouching = KeyReader(context.evaluator, context.models, context.config.scoped_clients)
         stages = list(context.evaluator.steps(store.client))
         factories = [stage for stage in stages if isinstance(stage, Call)]
         sources = [stages[-1], *(argument for call in factories for argument in call.arguments)]
-        atoms += [
-            atom for atom in context.keys.read_all(sources) if atom.is_principal and atom.source != "computed"
+        parts += [
+            part for part in context.keys.read_all(sources) if part.is_principal and part.source != "computed"
         ]
+        # A mapping class of the project's may put the present principal in every key.
+        lookup = Call(Attr(store.client, "__getitem__").like(store.client), [Const("").like(store.client)])
+        if context.evaluator.callee(lookup.like(store.client)):
+            parts += [
+                each for each in context.inputs.read(lookup) if each.is_principal and each.source == "context"
+            ]
+        # A store that hangs on a principal, as `request.event.cache` does, may well be that principal's own.
+        owned = (
+            part for part in context.keys.read(store.client) if part.kind in PRINCIPALS and not part.exact
+        )
+        parts += [part._replace(kind=None, via=part.kind, form="other") for part in owned]
         for value in (
             store.client,
             *(call.func for call in factories),
             *context.evaluator.types.declared(store.client),
         ):
-            atoms += vouching.declared_scoped(value)[:1]
+            parts += context.keys.vouched_for(value, context.config.scoped_clients)[:1]
     if store.home.holder is not None:
-        atoms += [*context.keys.read(store.home.holder), *_identity_fields(context, store.home.holder)]
+        parts += [*context.keys.read(store.home.holder), *_identity_fields(context, store.home.holder)]
     if store.home.closure is not None:
-        atoms += context.keys.read_all(store.home.closure.parameters.values())
-    return tuple(a._replace(optional="") for a in atoms if not coverage.is_whole_key_name(a.label))
+        parts += context.keys.read_all(store.home.closure.parameters.values())
+    return tuple(a._replace(optional="") for a in parts if not words.ends_with(a.label, "key-prefix"))
 
 
 def held_objects(
-    context: Context, written: Sequence[Atom], inputs: Sequence[Atom], by_address: Sequence[Value]
-) -> tuple[Atom, ...]:
+    context: Context, written: Sequence[Input], inputs: Sequence[Input], by_address: Sequence[Value]
+) -> tuple[Input, ...]:
     """Identities in the fields of objects that the key holds whole."""
     weak = "its default `repr`, an address that is used again"
     found = [
-        atom._replace(weak=weak, covered=False) for atom in inputs if atom.root in by_address and atom.kind
+        part._replace(weak=weak, covered=False) for part in inputs if part.root in by_address and part.kind
     ]
-    for atom in written:
-        instance = context.evaluator.instance(atom.value) if isinstance(atom.value, Param) else None
-        if instance and atom.value not in by_address:
-            found += _identity_fields(context, atom.value)
+    for part in written:
+        instance = context.evaluator.instance(part.value) if isinstance(part.value, Param) else None
+        if instance and part.value not in by_address:
+            found += _identity_fields(context, part.value)
     return tuple(found)
 
 
-def _identity_fields(context: Context, holder: Value) -> list[Atom]:
+def _identity_fields(context: Context, holder: Value) -> list[Input]:
     instance = context.evaluator.instance(holder)
     if instance is None:
         return []
     names = context.evaluator.objects.field_names(instance)
     fields = [Attr(holder, name).like(holder) for name in names if context.evaluator.vocabulary.kind(name)]
-    return [atom._replace(optional="") for atom in context.keys.read_all(fields) if atom.is_principal]
+    return [part._replace(optional="") for part in context.keys.read_all(fields) if part.is_principal]
 
 
-def whole_only(atom: Atom, inputs: Sequence[Atom]) -> Atom:
+def whole_only(part: Input, inputs: Sequence[Input]) -> Input:
     """A cut input is a fault only where the value is made from all of it."""
     if (
-        atom.cut
-        and not atom.kind
-        and not any(other.label == atom.label and not other.covered for other in inputs)
+        part.cut
+        and not part.kind
+        and not any(other.label == part.label and not other.covered for other in inputs)
     ):
-        return atom._replace(cut=False)
-    return atom
+        return part._replace(cut=False)
+    return part
 
 
-def unless_pinned(atom: Atom, main: Operation) -> Atom:
+def unless_pinned(part: Input, main: Operation) -> Input:
     """An address is not used again while the entry itself keeps the object alive."""
     stored = plain(main.value) if main.value else None
     kept = stored.arguments if isinstance(stored, Call) and stored.name[:2].strip("_")[:1].isupper() else []
     kept += stored.items if isinstance(stored, Seq) else ()
-    is_pinned = atom.weak.startswith("`id()`") and any(plain(item) is atom.value for item in kept)
-    return atom._replace(weak="") if is_pinned else atom
+    is_pinned = part.weak.startswith("`id()`") and any(plain(item) is part.value for item in kept)
+    return part._replace(weak="") if is_pinned else part

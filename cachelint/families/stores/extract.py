@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.stores import disk, memoizers, operations, slots
+from cachelint.families.stores import memoizers, slots
+from cachelint.families.stores.accesses import accesses
 from cachelint.families.stores.effective_key import sketch_of
-from cachelint.families.stores.operations import Operation, events_of
-from cachelint.families.stores.protections import Protections
+from cachelint.families.stores.guards import Guards
+from cachelint.families.stores.lookups import Lookup, is_served
+from cachelint.families.stores.operations import Operation
+from cachelint.families.stores.purposes import is_conversation
 from cachelint.families.stores.settings import settings_facts
 from cachelint.families.stores.sites import site_of
-from cachelint.flow.values import plain, walk
+from cachelint.flow.values import walk
+from cachelint.principals import words
 from cachelint.summaries import texts
-
-_SHORT_FUNCTION = 20
 
 
 def extract(context: Context) -> Iterator[object]:
@@ -21,37 +23,26 @@ def extract(context: Context) -> Iterator[object]:
     if context.subject is None:
         yield from settings_facts(context)
     for operation, run, by_address in memoizers.memoized(context):
-        yield site_of(context, [operation], Protections(context, []), by_address, run)
+        yield site_of(context, [operation], by_address=by_address, memoized=run)
     for operation in slots.operations(context):
-        if _serves_entry(context, operation):
-            yield site_of(context, [operation], Protections(context, []))
+        yield site_of(context, [operation])
     for group in _groups(context):
-        protections = Protections(context, group)
-        if _is_a_cache(context, group, protections):
-            yield site_of(context, group, protections)
+        guards = Guards(context, group)
+        is_cache = _is_a_cache(context, group, guards.lookup)
+        if is_cache or _may_be_one(context, group):
+            site = site_of(context, group, guards, is_cache=is_cache)
+            if is_cache or site.dropped or site.writes or any(part.kind for part in site.key):
+                yield site
 
 
 def _groups(context: Context) -> Iterator[list[Operation]]:
-    by_store: dict[str, list[Operation]] = {}
-    for event in events_of(context):
-        for operation in (*operations.operations(context, event), *disk.operations(context, event)):
-            by_store.setdefault(operation.store.home.identity, []).append(operation)
-    for found in by_store.values():
-        if not _may_be_a_cache(found):
-            continue
-        by_key: dict[str, list[Operation]] = {}
-        for operation in found:
+    by_store: dict[str, dict[str, list[Operation]]] = {}
+    for operation in accesses(context).operations:
+        if operation.store.is_known or operation.store.home.lifetime != "call":
+            by_key = by_store.setdefault(operation.store.home.identity, {})
             by_key.setdefault(sketch_of(context, operation), []).append(operation)
-        yield from _with_whole_hashes(by_key)
-
-
-def _may_be_a_cache(found: list[Operation]) -> bool:
-    if any(operation.store.is_known for operation in found):
-        return True
-    actions = {operation.action for operation in found}
-    if found[0].store.home.lifetime == "call":
-        return False
-    return bool(actions & {"append", "fetch"}) or actions >= {"read", "write"}
+    for by_key in by_store.values():
+        yield from (group for group in _with_whole_hashes(by_key) if _is_supplied_here(context, group))
 
 
 def _with_whole_hashes(by_key: dict[str, list[Operation]]) -> Iterator[list[Operation]]:
@@ -68,28 +59,41 @@ def _with_whole_hashes(by_key: dict[str, list[Operation]]) -> Iterator[list[Oper
         yield [*wider, *group]
 
 
-def _is_a_cache(context: Context, group: list[Operation], protections: Protections) -> bool:
+def _is_supplied_here(context: Context, group: list[Operation]) -> bool:
+    """False for a callee's own cache, which is judged there."""
+    writes = [operation for operation in group if operation.value is not None]
+    frames = (writes or group)[-1].origin.frame.chain()
+    return all(frame.call is None or context.is_followed(frame.call) for frame in frames)
+
+
+def _is_a_cache(context: Context, group: list[Operation], lookup: Lookup) -> bool:
     if any(operation.store.is_known for operation in group):
         return True
-    last = next((operation for operation in reversed(group) if operation.value is not None), group[-1])
-    if last.action == "append":
-        return last.store.library == "dict"
-    reads = {operation.event for operation in group if operation.action == "read"}
-    if last.value is not None and not reads.isdisjoint(walk(last.value, 60)):
-        return False  # The new value is made from the old one, so this is state.
-    # An object's dict with fixed keys is a record of its state.
-    is_record = last.store.home.lifetime != "process" or last.store.home.identity.count(":") > 0
-    if is_record and all(texts.literal(context.evaluator, part) is not None for part in last.key):
+    last = next((operation for operation in reversed(group) if operation.value is not None), None)
+    if last is None or last.value is None:
         return False
-    return (protections.fills_on_miss or last.action == "fetch") and _serves_entry(context, last)
-
-
-def _serves_entry(context: Context, operation: Operation) -> bool:
-    """Whether the function is there to give the value, and does not just keep some state on its way."""
-    frame = operation.event.frame
-    if frame.function is None or context.evaluator.size(frame.function) <= _SHORT_FUNCTION:
-        return True
-    stored = operation.value and plain(operation.value)
-    return any(
-        value in (stored, operation.event) for ending in frame.exits for value in walk(ending.value, 12)
+    if last.action == "append":
+        return last.store.library == "dict" and is_conversation(
+            [last], set(words.words(last.store.home.name))
+        )
+    if not lookup.reads.isdisjoint(walk(last.value, 60)):
+        return False  # The new value is made from the old one, so this is state.
+    origin = last.origin
+    hands_out = any(
+        is_served(origin.frame, value, origin.event) for value in (origin.stored, *lookup.reads) if value
     )
+    return (lookup.fills_on_miss or last.action == "fetch") and hands_out and not _is_record(context, last)
+
+
+def _is_record(context: Context, operation: Operation) -> bool:
+    """An object's dict with fixed keys is a record of its state."""
+    is_fixed = all(texts.literal(context.evaluator, part) is not None for part in operation.key)
+    return is_fixed and operation.store.home.lifetime == "instance"
+
+
+def _may_be_one(context: Context, group: list[Operation]) -> bool:
+    """A lasting mapping or object that is filled in one function and read in another."""
+    store = group[0].store
+    is_own = group[0].event.frame is context.frame and context.subject is not None
+    is_own = is_own and all(operation.action != "append" for operation in group)
+    return is_own and store.library in ("dict", "") and store.home.lifetime in ("process", "instance")

@@ -1,60 +1,9 @@
 """What is recorded of each use of a store."""
 
-from collections.abc import Iterable
-
 from cachelint.families.facts import CallChain, fact
-from cachelint.families.identity.atoms import Atom
+from cachelint.families.parts import Part
 from cachelint.families.stores.models import WRITING
-from cachelint.findings import Input, Span
-
-
-@fact
-class Part:
-    """A part of a key, or an input of a value. The fields are those of `Atom`."""
-
-    label: str
-    span: Span
-    source: str
-    kind: str | None = None
-    exact: bool = True
-    via: str | None = None
-    form: str = "other"
-    client: str = ""
-    optional: str = ""
-    switched: bool = False
-    omitted: bool = False
-    hashed: bool = False
-    weak: str = ""
-    cut: bool = False
-    ambiguous: str = ""
-    unframed: bool = False
-    covered: bool = False
-    authorised: bool = False
-    """Checked against the authenticated principal on the way to every hit."""
-    from_store: bool = False
-    """Added by the client or by the store's location, and not written in the key."""
-
-
-def part_of(atom: Atom, span: Span, authorised: bool = False, from_store: bool = False) -> Part:
-    copied = {name: getattr(atom, name) for name in _COPIED}
-    return Part(span=span, authorised=authorised, from_store=from_store, **copied)
-
-
-def key_inputs(parts: Iterable[Part]) -> tuple[Input, ...]:
-    found = (
-        Input(
-            part.label,
-            "unread" if part.form == "opaque" else "ambient" if part.source == "context" else "local",
-            "sometimes" if part.optional else "partly" if part.cut or part.weak else "always",
-            str(part.kind) if part.kind and part.exact else "",
-        )
-        for part in parts
-        if part.source != "deployment"
-    )
-    return tuple(dict.fromkeys(found))
-
-
-_COPIED = [name for name in Part.__annotations__ if name in Atom._fields]
+from cachelint.findings import Span
 
 
 @fact
@@ -88,18 +37,24 @@ class Site:
     key: tuple[Part, ...]
     inputs: tuple[Part, ...]
     reach: tuple[Part, ...]
-    """The identities that the caching function has at hand."""
+    """The identities that are in scope in the caching function."""
     uses: tuple[Use, ...]
+    dropped: tuple[Part, ...] = ()
+    """Identities that the key's builder or the entry's accessor is given, and makes no use of."""
+    unseen: Part | None = None
+    """A part of the key that is put together out of sight, and so may hold any identity."""
     hashed_text: str = ""
     """Constants that go into a hash in the key, and so tell it from other keys of the same sketch."""
     memoizer: bool = False
     keyless: bool = False
+    is_cache: bool = True
+    """False for a mapping that nothing shows to be a cache, such as a registry."""
     computes: bool = False
     """It reads the entry, and fills it on a miss."""
     coordinates: bool = False
-    """A lock, a counter or a flag."""
+    """It stores no data: a lock, a counter or a flag."""
     conversation: bool = False
-    """The value is a history of messages."""
+    """The value is a conversation's messages."""
     grants: bool = False
     """The value is a set of rights, which differ for one user from tenant to tenant."""
     stores_identity: bool = False

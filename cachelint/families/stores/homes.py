@@ -2,11 +2,10 @@
 
 import ast
 import functools
-import re
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from cachelint.families.context import Context
-from cachelint.families.identity.model_calls import written_name
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Attr,
@@ -29,17 +28,21 @@ from cachelint.flow.values import (
     Seq,
     Value,
     plain,
+    written_name,
 )
+from cachelint.models import is_under, section
 from cachelint.principals import words
 from cachelint.summaries.containers import picked_from
 
-_CACHE_WORDS = frozenset(
-    {"cache", "caches", "cached", "redis", "valkey", "memcache", "memcached", "memo", "kv"}
-)
 _CONTAINERS = frozenset({"dict", "list", "defaultdict", "OrderedDict", "deque", "WeakValueDictionary"})
-_PER_REQUEST = re.compile(
-    r"(View|ViewSet|Serializer|Form|Loader|Handler|Consumer|Model|Command|Schema|Field)$"
-)
+
+
+@section("per-request")
+@dataclass(frozen=True)
+class PerRequestModel:
+    """Library classes of which an object is made for each request, or for each row that is loaded."""
+
+    imports: tuple[str, ...]
 
 
 class Home(NamedTuple):
@@ -57,7 +60,7 @@ class Home(NamedTuple):
 
 @functools.lru_cache(maxsize=20_000)
 def is_cache_name(name: str) -> bool:
-    return not _CACHE_WORDS.isdisjoint(words.words(name))
+    return words.mentions(name, "cache")
 
 
 def may_outlive_call(context: Context, value: Value) -> bool:
@@ -144,9 +147,8 @@ def field_home(context: Context, holder: Value, name: str) -> Home | None:
 
 def _serves_one_request(context: Context, instance: Instance) -> bool:
     objects = context.evaluator.objects
-    if any(
-        _PER_REQUEST.search(base) and "Middleware" not in base for base in objects.library_bases(instance.cls)
-    ):
+    known = [prefix for model in context.models.of(PerRequestModel) for prefix in model.imports]
+    if any(is_under(base, known) for base in objects.library_bases(instance.cls)):
         return True
     constructor = objects.class_member(instance.cls, "__init__", instance)
     if not isinstance(constructor, Function):

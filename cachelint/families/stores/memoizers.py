@@ -1,10 +1,11 @@
 """Libraries' memoizing decorators, and the key that each really builds from the arguments."""
 
+import ast
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cachelint.families.context import Context
-from cachelint.families.identity.model_calls import written_name
 from cachelint.families.stores.homes import Home, home_of, is_cache_name
 from cachelint.families.stores.models import MemoizerModel
 from cachelint.families.stores.operations import Operation, Store
@@ -13,16 +14,22 @@ from cachelint.flow.values import (
     Attr,
     Call,
     Const,
+    External,
     Function,
     Global,
+    Guard,
     Op,
     Param,
     Text,
     Unknown,
     Value,
+    written_name,
 )
 from cachelint.models import is_under
+from cachelint.principals import words
 from cachelint.program.index import MODULE
+from cachelint.program.parsing import ParseError
+from cachelint.program.parsing.host import host_parse
 from cachelint.summaries import containers, texts
 
 
@@ -37,7 +44,7 @@ class Memoized(NamedTuple):
 def memoized(context: Context) -> Iterator[Memoized]:
     evaluator = context.evaluator
     for decorator in context.decorators if isinstance(context.subject, Function) else ():
-        if model := _model_of(context, decorator):
+        if model := _model_of(context, decorator) or _guessed_model(context, decorator):
             yield from _with_model(context, model, decorator, context.own_frame)
         elif written_name(decorator).endswith("cached_property"):
             yield from _property_of_singleton(context, decorator)
@@ -46,7 +53,8 @@ def memoized(context: Context) -> Iterator[Memoized]:
         if isinstance(event, Call) and len(event.args) == 1 and isinstance(event.args[0], Global):
             model = _model_of(context, event.func) if "cache" in written_name(event.func).lower() else None
             if model and isinstance(function := evaluator.reduce(event.args[0]), Function):
-                yield from _with_model(context, model, event.func, evaluator.trace(function, None))
+                decorator = event.func if isinstance(event.func, Call) else event
+                yield from _with_model(context, model, decorator, evaluator.trace(function, None))
 
 
 def _with_model(context: Context, model: MemoizerModel, decorator: Value, run: Frame) -> Iterator[Memoized]:
@@ -56,12 +64,18 @@ def _with_model(context: Context, model: MemoizerModel, decorator: Value, run: F
         return
     if any(texts.literal(context.evaluator, call.keywords.get(k)) == v for k, v in model.private_if.items()):
         return
-    key = _custom_key(context, model, call, run.parameters)
+    if context.evaluator.constant(call.keywords.get(model.private_if_set)):
+        return
+    key = _custom_key(context, model, call, run)
     by_address: list[Value] = []
     if key is None:
         key = _default_key(context, model, call, function, list(run.parameters.values()), by_address)
     key += _extensions(context, model, call, run)
-    store = Store(_home(context, model, call, function), model.name, True, call.receiver)
+    store = Store(
+        _home(context, model, call, function), model.name, True, call.receiver, model.users_switch_tenants
+    )
+    if bypass := call.keywords.get(model.bypass):
+        decorator.guards = (Guard(context.evaluator.step(Call(bypass).like(bypass)) or bypass, False),)
     yield Memoized(Operation("fetch", store, tuple(key), value, decorator), run, tuple(by_address))
 
 
@@ -90,36 +104,102 @@ def _model_of(context: Context, decorator: Value) -> MemoizerModel | None:
     for model in models:
         if origin in model.imports or (name in model.methods and is_under(origin, model.imports)):
             return model
-    # `@cache.memoize()` on an object from a module that cannot be seen: the arguments are its key.
-    if name in ("memoize", "cache_on_arguments") and not context.evaluator.callee(Call(func).like(func)):
-        if is_cache_name(written_name(func)) or name != "memoize":
-            return MemoizerModel(name, (), drops_self=name != "memoize", ignore="args_to_ignore")
     return None
 
 
-def _custom_key(
-    context: Context, model: MemoizerModel, call: Call, parameters: dict[str, Value]
-) -> list[Value] | None:
-    evaluator = context.evaluator
+def _guessed_model(context: Context, decorator: Value) -> MemoizerModel | None:
+    """For a decorator from a library that has no model: its template or lambda, or else the arguments."""
+    func = decorator.func if isinstance(decorator, Call) else decorator
+    written = written_name(func)
+    name = written.rpartition(".")[2]
+    if (
+        not is_cache_name(written)
+        or words.mentions(name, "deleting")
+        or words.mentions(name, "not-memoizing")
+    ):
+        return None
+    if (
+        context.route
+        or context.evaluator.callee(Call(func).like(func))
+        or context.evaluator.instance(decorator)
+    ):
+        return None
+    given = {None: decorator.args[0]} if isinstance(decorator, Call) and decorator.args else {}
+    given |= decorator.keywords if isinstance(decorator, Call) else {}  # type: ignore[arg-type]
+    for word, argument in given.items():
+        if word is not None and not words.mentions(word, "key-prefix"):
+            continue
+        position = 0 if word is None else None
+        if isinstance(context.evaluator.reduce(argument), Function):
+            return MemoizerModel("", (), key_function=word or "key", key_function_position=position)
+        if (text := texts.literal(context.evaluator, argument)) and _is_template(context, written, text):
+            return MemoizerModel("", (), template_key=word or "key", template_key_position=position)
+    if name in ("memoize", "cache_on_arguments"):
+        return MemoizerModel("", (), drops_self=name != "memoize", ignore="args_to_ignore")
+    return None
+
+
+def _is_template(context: Context, written: str, text: str) -> bool:
+    """Text with no field may be a mere prefix, unless the object's other decorators show otherwise."""
+    holder = re.escape(written.rpartition(".")[0] or written)
+    uses = re.compile(rf"""@{holder}(?:\.\w+)?\(\s*(?:\w+=)?["']([^"'\n]*)""")
+    codebase, path = context.evaluator.codebase, context.frame.path
+    others = [
+        t
+        for name in codebase.definitions_matching(path, uses)
+        for t in uses.findall(codebase.text(path, name))
+    ]
+    return any("{" in other for other in (text, *others)) or others.count(text) > 1
+
+
+def _custom_key(context: Context, model: MemoizerModel, call: Call, run: Frame) -> list[Value] | None:
+    evaluator, arguments = context.evaluator, list(run.parameters.values())
     if model.constant_key and model.constant_key in call.keywords:
         return [
             Const(texts.template(evaluator, call.keywords[model.constant_key]).replace("{}", "")).like(call)
         ]
-    if model.key_function and (
-        builder := evaluator.argument(call, model.key_function, model.key_function_position)
+    if model.key_names:
+        return [value for name in call.args if (value := _expression(context, name, run))]
+    for made in (call, *evaluator.types.lineage(call.func)) if model.key_factory else ():
+        if factory := made.keywords.get(model.key_factory):
+            generated = Call(factory, [Const("").like(factory)] * 2).like(factory)
+            return [Call(generated, arguments).like(factory)]
+    builder = call.keywords.get(model.other_key_function)
+    if builder := builder or evaluator.argument(
+        call, model.key_function or None, model.key_function_position
     ):
+        inner = builder.args[0] if isinstance(builder, Call) and builder.args else builder
+        if evaluator.origin(inner).endswith("methodkey"):
+            return arguments[1:]
         own = [Unknown().like(call) for _ in range(model.key_function_skips)]
-        built: Call = Call(builder, [*own, *parameters.values()]).like(builder)
-        is_default = evaluator.origin(builder).endswith("methodkey")
-        return None if is_default else [built]
-    if model.template_key and (template := call.keywords.get(model.template_key)):
+        return [Call(builder, [*own, *arguments]).like(builder)]
+    if model.template_key and (
+        template := evaluator.argument(call, model.template_key, model.template_key_position)
+    ):
         pattern = texts.literal(evaluator, template)
-        filled = pattern and texts.from_format(pattern, Call(template, (), dict(parameters)).like(template))
+        filled = pattern and texts.from_format(
+            pattern, Call(template, (), dict(run.parameters)).like(template)
+        )
         if filled is None or isinstance(filled, str):
             # A field that is no parameter comes from the library's context, which cannot be seen.
             return [Param("key").like(template)]
         return [_without_misspelt_fields(context, filled)]
     return None
+
+
+def _expression(context: Context, text: Value, run: Frame) -> Value | None:
+    """`"self.env.uid"`, as the function's own code would read it."""
+    try:
+        statements = host_parse(texts.literal(context.evaluator, text) or "").body
+    except (SyntaxError, ParseError):
+        return None
+    if not statements or not isinstance(statements[0], ast.Expr):
+        return None
+    for node in ast.walk(statements[0]):
+        ast.copy_location(node, text.node)
+    scope = Frame(run.path, run.name, "call", run.function)
+    scope.variables = dict(run.parameters)
+    return context.evaluator.evaluate(statements[0].value, scope)
 
 
 def _without_misspelt_fields(context: Context, filled: Value) -> Value:
@@ -156,7 +236,7 @@ def _default_key(
     is_switched = (
         evaluator.constant(call.keywords.get(switch)) is True or getattr(call.func, "name", "") == switch
     )
-    if function.receiver is not None and (model.drops_self or (switch and is_switched)):
+    if (function.receiver is not None and model.drops_self) or (switch and is_switched):
         ignored.add(0)
     if model.only:
         kept = texts.literal(evaluator, evaluator.argument(call, model.only, 0))
@@ -170,11 +250,23 @@ def _default_key(
             or (model.drops_prefix and name.startswith(model.drops_prefix))
         ):
             continue
+        if hasher := _hasher(context, call.keywords.get(model.argument_hashers), argument):
+            key.append(Call(hasher, [argument]).like(hasher))
+            continue
         key.append(argument if model.keyed_by == "value" else _as_text(context, model, argument, by_address))
     if not model.separator:
         return key
     separator = Const(model.separator).like(call)
     return [Text([piece for part in key for piece in (separator, part)]).like(call)]
+
+
+def _hasher(context: Context, hashers: Value | None, argument: Value) -> Value | None:
+    declared = {each.signature() for each in context.evaluator.types.declared(argument)} if hashers else ()
+    entries = containers.entries(context.evaluator, hashers) if hashers else None
+    return next(
+        (e.value for e in entries or () if e.key and context.evaluator.reduce(e.key).signature() in declared),
+        None,
+    )
 
 
 def _as_text(context: Context, model: MemoizerModel, argument: Value, by_address: list[Value]) -> Value:
@@ -197,12 +289,10 @@ def _extensions(context: Context, model: MemoizerModel, call: Call, run: Frame) 
     hooks = [each.keywords[word] for each in calls for word in model.key_extenders if word in each.keywords]
     found: list[Value] = []
     for hook in hooks:
-        if isinstance(context.evaluator.reduce(hook), (Const, Text)):
-            continue
-        added: Value = Call(hook, [Const("").like(hook)] * 2).like(hook)
-        if isinstance(context.evaluator.reduce(added), Function):  # a factory of key functions
-            added = Call(added, list(run.parameters.values())).like(hook)
-        found.append(added)
+        is_function = isinstance(context.evaluator.reduce(hook), (Function, External))
+        takes_arguments = "extra" in model.key_extenders
+        given = list(run.parameters.values()) if takes_arguments else [Const("").like(hook)] * 2
+        found.append(Call(hook, given).like(hook) if is_function else hook)
     return found
 
 

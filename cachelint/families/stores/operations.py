@@ -1,29 +1,27 @@
 """Reads, writes and deletes of a store, whatever form they take in the code."""
 
-import ast
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from cachelint.families.context import Context
-from cachelint.families.identity.model_calls import written_name
 from cachelint.families.stores.anchors import Origin, origin_of
 from cachelint.families.stores.homes import Home, home_of, is_cache_name, may_outlive_call
-from cachelint.families.stores.models import WRITING, Action, Method, StoreModel
-from cachelint.flow.frames import Frame
+from cachelint.families.stores.models import WRITING, Action, Method, StoreModel, method_named
 from cachelint.flow.values import (
     Assign,
     Call,
     Changed,
     Const,
-    External,
+    Entry,
     Function,
+    Global,
     Item,
     Map,
     Op,
     Seq,
     Spread,
     Value,
+    written_name,
 )
 from cachelint.models import is_under
 from cachelint.principals import words
@@ -37,6 +35,7 @@ class Store(NamedTuple):
     """False if only the way it is used can show that it is a cache."""
     client: Value | None = None
     """The object that is called, which may add a scope of its own."""
+    users_switch_tenants: bool = False
 
 
 class Operation(NamedTuple):
@@ -51,99 +50,14 @@ class Operation(NamedTuple):
         return origin_of(self.event, self.key[0] if self.key else None, self.value)
 
 
-def _methods(action: Action, names: str, **details: object) -> dict[str, Method]:
-    method = Method(tuple(names.split()), action, **details)  # type: ignore[arg-type]
-    return {prefix + name: method for name in method.names for prefix in ("", "a", "async_")}
-
-
-_MAPPING = _methods("read", "get") | _methods("fetch", "setdefault") | _methods("delete", "pop")
-_USUAL = (
-    _methods("read", "get lookup load fetch read retrieve get_json get_obj get_value get_cache get_cached")
-    | _methods("write", "set put store save write insert set_json set_obj set_value set_cache set_cached")
-    | _methods("fetch", "get_or_set get_or_create get_or_compute get_or_load get_or_fetch remember")
-    | _methods("delete", "delete invalidate evict remove delete_cache")
-)
-_VERBS: dict[str, Action] = {"get": "read", "read": "read", "set": "write", "put": "write", "write": "write"}
-_WRAPPER_VERBS = frozenset({"get", "read", "load", "lookup", "delete", "invalidate"})
-# Methods that all sorts of objects have.
-_EVERYDAY = frozenset(
-    "get lookup load fetch read pop add remove delete keys exists replace setdefault insert write".split()
-)
-_MOST_WRAPPERS = 3
-_LONGEST_WRAPPER = 30
-_SHORTEST_GENERAL = 6
-_SCOPING = re.compile(
-    r"tenant|org|workspace|prefix|namespace|scope|_key\(|_k\(|\{\w*(key|name)\}|\+ (key|name)|[, ]key\)[],]"
-)
+_MAPPING = {
+    "get": Method(("get",), "read"),
+    "setdefault": Method(("setdefault",), "fetch"),
+    "pop": Method(("pop",), "delete"),
+    "update": Method(("update",), "write", many=True),
+}
+_MAPPING_TYPES = ("builtins.dict", "collections.", "weakref.")
 _KEY_KEYWORDS = ("key", "name", "cache_key", "k")
-
-
-def events_of(context: Context) -> list[Value]:
-    """The context's events, with those inside the project's own thin wrappers around a store."""
-    if events_of not in context.notes:
-        context.notes[events_of] = list(context.walk(context.frame, lambda call: _is_followed(context, call)))
-    events: list[Value] = context.notes[events_of]
-    return events
-
-
-def _is_followed(context: Context, call: Call) -> bool:
-    if context.is_followed(call):
-        return True
-    if call.frame.depth > _MOST_WRAPPERS or not call.arguments:
-        return False
-    method = _method_named(context, call.name)
-    if method is None or call.receiver is None:
-        parts = words.words(call.name)
-        if not is_cache_name(call.name) or _WRAPPER_VERBS.isdisjoint(parts) or "cached" in parts[1:-1]:
-            return False
-    elif not is_cache_name(written_name(call.receiver)) and not _is_also_written(
-        context, call.receiver, call.frame
-    ):
-        if method.action != "fetch" and not (_is_self_call(call) and call.frame.depth):
-            return False
-    callee = context.evaluator.callee(call)
-    if callee is None:
-        return False
-    node = context.evaluator.definition(callee)
-    if _is_stub(node) or context.evaluator.size(callee) > _LONGEST_WRAPPER:
-        return False
-    # A general-purpose cache class that does nothing to its keys is as good as a library's.
-    is_general = method is not None and is_cache_name(written_name(call.func)) and _takes_whole_key(node)
-    if not is_general or callee.closure is not None or context.evaluator.size(callee) <= _SHORTEST_GENERAL:
-        return True
-    return bool(_SCOPING.search(context.evaluator.codebase.text(callee.path, callee.name)))
-
-
-def _takes_whole_key(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> bool:
-    names = [parameter.arg for parameter in node.args.args if parameter.arg not in ("self", "cls")]
-    return bool(names) and names[0] in _KEY_KEYWORDS
-
-
-def is_wrapper_name(context: Context, qualified: str) -> bool:
-    """Whether calls of this method are found and followed without its asking for them."""
-    owner, _, name = qualified.rpartition(".")
-    method = _method_named(context, name) if owner else None
-    return method is not None and (
-        name in _known_methods(context) or name in _EVERYDAY or is_cache_name(name)
-    )
-
-
-def _is_self_call(call: Call) -> bool:
-    return getattr(call.receiver, "name", "") in ("self", "cls", "super")
-
-
-def _is_stub(node: ast.AST) -> bool:
-    body = getattr(node, "body", None)
-    last = body[-1] if isinstance(body, list) else None
-    is_inert = isinstance(last, (ast.Pass, ast.Raise)) or isinstance(
-        getattr(last, "value", None), ast.Constant
-    )
-    return (
-        is_inert
-        and isinstance(body, list)
-        and len(body) <= 2
-        and isinstance(body[0], (ast.Expr, ast.Pass, ast.Raise, ast.Return))
-    )
 
 
 def operations(context: Context, event: Value) -> Iterator[Operation]:
@@ -154,7 +68,7 @@ def operations(context: Context, event: Value) -> Iterator[Operation]:
             action: Action = "delete" if event.value is None else "write"
             yield Operation(action, store, (event.key,), event.value, event)
     elif isinstance(event, Item):
-        if not isinstance(event.index, Const) or is_cache_name(written_name(event.base)):
+        if not isinstance(event.index, Const) or not isinstance(event.index.value, int):
             if store := _mapping(context, event.base):
                 yield Operation("read", store, (event.index,), None, event)
     elif isinstance(event, Op) and event.operator in ("In", "NotIn"):
@@ -162,81 +76,90 @@ def operations(context: Context, event: Value) -> Iterator[Operation]:
             yield Operation("read", store, (event.operands[0],), None, event)
 
 
-def library_of(context: Context, value: Value) -> StoreModel | None:
+def unknown_store(context: Context, receiver: Value, is_known: bool) -> Store:
+    written = written_name(receiver)
+    home = home_of(context, receiver)
+    if home is None or home.lifetime in ("unknown", "instance"):
+        # An object that was handed in is a client of something that others use too.
+        home = Home(written.rpartition(".")[2], home.identity if home else written, "process")
+    return Store(home, "", is_known, receiver)
+
+
+def _library_of(context: Context, value: Value) -> StoreModel | None:
     origin = context.evaluator.origin(value)
-    if not origin:
-        return None
-    return next((model for model in context.models.of(StoreModel) if is_under(origin, model.imports)), None)
+    models = context.models.of(StoreModel) if origin else ()
+    return next((model for model in models if is_under(origin, model.imports)), None)
 
 
 def _mapping(context: Context, value: Value) -> Store | None:
     if not may_outlive_call(context, value):
         return None
     home = home_of(context, value)
-    model = library_of(context, value)
-    if model is not None and model.mapping and not model.in_process:
-        return _library_store(context, model, value)
+    model = _library_of(context, value)
+    if model is not None and not model.in_process:
+        return _library_store(context, model, value) if model.mapping else None
     if home is None or (home.lifetime == "call" and not is_cache_name(home.name)):
         return None
     is_known = is_cache_name(home.name) or bool(model and model.mapping)
-    return Store(home, model.name if model else "dict", is_known)
+    return Store(
+        home, model.name if model else "dict", is_known, value if context.evaluator.instance(value) else None
+    )
 
 
 def _library_store(context: Context, model: StoreModel, client: Value) -> Store:
     if model.in_process and (home := home_of(context, client)):
         return Store(home, model.name, True, client)
     made = context.evaluator.reduce(client)
-    alias = texts.literal(context.evaluator, made.index) if isinstance(made, Item) else None
+    alias = texts.template(context.evaluator, made.index) if isinstance(made, Item) else None
+    if alias == "{}" and isinstance(made, Item):
+        alias = written_name(made.index)
     name = written_name(client).rpartition(".")[2] or model.name
     return Store(Home(name, f"{model.name}:{alias or 'default'}", "process"), model.name, True, client)
 
 
 def _of_call(context: Context, call: Call) -> Iterator[Operation]:
-    evaluator = context.evaluator
     target = call.func if call.receiver else _bound_method(context, call)
     name, receiver = getattr(target, "name", call.name), getattr(target, "base", None)
-    if receiver is None:
-        yield from _of_function(context, call)
+    if receiver is None or not call.arguments:
         return
     if name in ("append", "extend") and call.args and (store := _mapping(context, receiver)):
         yield Operation("append", store, (), call.args[0], call)
         return
-    known = _method_named(context, name)
-    if known is None or not call.arguments:
+    usual = method_named(context.models, name)
+    if usual is None and name not in _MAPPING:
         return
-    if name in _EVERYDAY and not may_outlive_call(context, receiver):
-        if name not in ("get", "lookup", "load", "fetch", "read") or not _is_also_written(
-            context, receiver, call.frame
-        ):
-            return
-    model = library_of(context, receiver)
-    if model and _is_followed(context, call):
-        return  # a subclass's own method, whose operations stand for it
-    if model and (method := next((method for method in model.methods if name in method.names), None)):
+    if name in words.LISTS["everyday"] and not (
+        name == "set" or _is_sub_client(receiver) or may_outlive_call(context, receiver)
+    ):
+        return
+    model = _library_of(context, receiver)
+    if model and (method := _modelled(context, model, receiver, name)):
         scopes = tuple(call.keywords[word] for word in model.scope_arguments if word in call.keywords)
         yield from _by_method(context, call, method, _library_store(context, model, receiver), scopes)
     elif name in _MAPPING and _is_plain_mapping(context, receiver, model):
         if store := _mapping(context, receiver):
             yield from _by_method(context, call, _MAPPING[name], store, ())
-    elif model is None and not isinstance(evaluator.reduce(receiver), (Map, Seq)):
-        if not _is_looked_into(context, call):
-            yield from _of_unknown_store(context, call, receiver, known)
+    elif usual and model is None and not isinstance(context.evaluator.reduce(receiver), (Map, Seq)):
+        is_named = is_cache_name(f"{written_name(receiver).rpartition('.')[2]} {name}")
+        is_named |= name in words.LISTS["store-command"]
+        is_lasting = (
+            name in ("get", "set") and isinstance(receiver, Global) and not context.inputs.read(receiver)
+        )
+        if is_named or is_lasting:
+            scopes = tuple(
+                v for word, v in call.keywords.items() if word in ("namespace", "version", "collection")
+            )
+            yield from _by_method(context, call, usual, unknown_store(context, receiver, is_named), scopes)
 
 
-def _is_also_written(context: Context, receiver: Value, frame: Frame) -> bool:
-    known: dict[Frame, set[str]] = context.notes.setdefault(_is_also_written, {})
-    if frame not in known:
-        calls = (event for event in frame.events if isinstance(event, Call) and len(event.arguments) > 1)
-        known[frame] = {
-            written_name(call.receiver)
-            for call in calls
-            if call.receiver and (method := _method_named(context, call.name)) and method.action == "write"
-        }
-    return written_name(receiver) in known[frame]
+def _is_sub_client(receiver: Value) -> bool:
+    """As in `redis.json().get(key)`."""
+    return isinstance(receiver, Call) and isinstance(receiver.receiver, Global) and not receiver.arguments
 
 
-def _method_named(context: Context, name: str) -> Method | None:
-    return _USUAL.get(name) or _known_methods(context).get(name) or _MAPPING.get(name)
+def _modelled(context: Context, model: StoreModel, receiver: Value, name: str) -> Method | None:
+    through = f"{context.evaluator.origin(receiver).rpartition('.')[2]}.{name}"
+    return next((m for wanted in (through, name) for m in model.methods if wanted in m.names), None)
 
 
 def _is_plain_mapping(context: Context, receiver: Value, model: StoreModel | None) -> bool:
@@ -247,66 +170,11 @@ def _is_plain_mapping(context: Context, receiver: Value, model: StoreModel | Non
     return any(isinstance(made, (Map, Changed)) for made in options) or origin.startswith(_MAPPING_TYPES)
 
 
-_MAPPING_TYPES = ("builtins.dict", "collections.", "weakref.")
-
-
-def _is_looked_into(context: Context, call: Call) -> bool:
-    """Whether the call's own operations stand for it, or a project class shows that it is no store."""
-    if _is_followed(context, call):
-        return True
-    callee = context.evaluator.callee(call)
-    return callee is not None and not is_cache_name(f"{written_name(call.func)} {callee.name}")
-
-
-def _of_unknown_store(context: Context, call: Call, receiver: Value, method: Method) -> Iterator[Operation]:
-    written = written_name(receiver)
-    name = written.rpartition(".")[2]
-    home = home_of(context, receiver)
-    is_named = is_cache_name(f"{name} {call.name}") or (call.name not in _USUAL and call.name in _DISTINCTIVE)
-    made = context.evaluator.reduce(receiver)
-    if isinstance(made, External) and made.dotted.startswith(_NOT_STORES):
-        return
-    if home is None or home.lifetime in ("unknown", "instance"):
-        # An object that was handed in is a client of something that others use too.
-        home = Home(name, home.identity if home else written, "process")
-    scopes = tuple(
-        value for word, value in call.keywords.items() if word in ("namespace", "version", "collection")
-    )
-    yield from _by_method(context, call, method, Store(home, "", is_named, receiver), scopes)
-
-
-_DISTINCTIVE = frozenset(
-    {"setex", "hset", "hget", "hgetall", "rpush", "lpush", "lrange", "mget", "mset", "get_or_set"}
-)
-_NOT_STORES = ("requests", "httpx", "os.", "json", "pickle", "flask.", "yaml")
-
-
-def _of_function(context: Context, call: Call) -> Iterator[Operation]:
-    """`cache_get(key)` and `set_cached(key, value)` from a module that cannot be seen."""
-    parts = words.words(call.name)
-    action = next((_VERBS[word] for word in parts if word in _VERBS), None)
-    if action and len(parts) == 2 and is_cache_name(call.name) and context.evaluator.callee(call) is None:
-        store = Store(Home("cache", "cache", "process"), "", False)
-        yield from _by_method(context, call, Method((), action), store, ())
-
-
 def _bound_method(context: Context, call: Call) -> Value | None:
     """For `write(key, value)`, the `cache.set` that was passed in as `write`."""
     if isinstance(call.func, (Function, Call)) or not getattr(call.func, "scope", ""):
         return None
     return next((stage for stage in context.evaluator.steps(call.func) if hasattr(stage, "base")), None)
-
-
-def _known_methods(context: Context) -> dict[str, Method]:
-    return context.models.derived(
-        _known_methods,
-        lambda: {
-            name: method
-            for model in reversed(context.models.of(StoreModel))
-            for method in model.methods
-            for name in method.names
-        },
-    )
 
 
 def _by_method(
@@ -315,37 +183,62 @@ def _by_method(
     evaluator = context.evaluator
     found = (evaluator.argument(call, name, position) for position, name in enumerate(method.key))
     key = [part for part in found if part is not None]
-    if not key and not store.library:
-        key = [call.keywords[word] for word in _KEY_KEYWORDS if word in call.keywords][:1]
-    if not key:
-        return
     position = len(method.key) if method.value_position is None else method.value_position
     value = evaluator.argument(call, method.value, position) or call.keywords.get("mapping")
-    action = method.action
-    if action in WRITING and value is None and not method.many:
+    if not store.library:
+        key, value = _guessed_arguments(context, call, method, key, value)
+    action = "claim" if evaluator.constant(call.keywords.get("nx")) is True else method.action
+    if action == "read" and (generator := call.keywords.get("generator")):
+        action, value = "fetch", generator
+    if not key or (action in WRITING and value is None and not method.many):
         return
-    if evaluator.constant(call.keywords.get("nx")) is True:
-        action = "count"
-    if not store.library and len(call.args) > 2 and method in (_USUAL["set"], _USUAL["get"]):
-        # An unknown `set(tenant, key, value)`: all that stands before the value may address it.
-        addressing = [a for a in call.args if not isinstance(evaluator.constant(a), (int, float))]
-        if action == "write" and len(addressing) > 2 and not _is_duration(addressing[-1]):
-            key, value = addressing[:-1], addressing[-1]
-    if not store.library and action == "read" and len(call.args) > 1 and context.keys.read(call.args[1]):
-        key = list(call.args)
+    if value is not None and action == "fetch" and isinstance(evaluator.reduce(value), Function):
+        value = Call(value).like(value)
+    if value is not None and (passed := call.keywords.get(method.passes)):
+        value = Seq([value, passed]).like(value)
     if not method.many:
         yield Operation(action, store, (*key, *scopes), value if action != "read" else None, call)
     elif action == "write":
-        for entry in containers.entries_or_whole(evaluator, key[0]):
+        for entry in containers.entries_or_whole(evaluator, _as_mapping(context, key[0])):
             yield Operation(action, store, (entry.key or entry.value, *scopes), entry.value, call)
     else:
-        for item in containers.items(evaluator, key[0]) or (call.args if len(call.args) > 1 else key[:1]):
-            yield Operation(
-                action, store, (item.value if isinstance(item, Spread) else item, *scopes), None, call
-            )
+        is_variadic = len(call.args) > 1 and action != "fetch"
+        for item in containers.items(evaluator, key[0]) or (call.args if is_variadic else key[:1]):
+            one = item.value if isinstance(item, Spread) else item
+            yield Operation(action, store, (one, *scopes), value if action == "fetch" else None, call)
 
 
-def _is_duration(value: Value) -> bool:
-    return not {"ttl", "timeout", "expire", "exp", "seconds", "expiry", "time", "timedelta"}.isdisjoint(
-        words.words(written_name(value))
-    ) or isinstance(value, Op)
+def _as_mapping(context: Context, pairs: Value) -> Value:
+    """`zip(keys, values)`, in a list or a dict or bare, as the mapping that it stands for."""
+    made = context.evaluator.reduce(pairs)
+    while isinstance(made, Call) and made.name in ("list", "dict") and len(made.args) == 1:
+        made = context.evaluator.reduce(made.args[0])
+    if not (isinstance(made, Call) and made.name == "zip" and len(made.args) == 2):
+        return pairs
+    keys = containers.items(context.evaluator, made.args[0]) or made.args[:1]
+    entries = [Entry(k.value if isinstance(k, Spread) else k, made.args[1]) for k in keys]
+    mapping: Map = Map(entries).like(pairs)
+    return mapping
+
+
+def _guessed_arguments(
+    context: Context, call: Call, method: Method, key: list[Value], value: Value | None
+) -> tuple[list[Value], Value | None]:
+    """In an unknown `set(tenant, key, value)`, all that stands before the value may address it."""
+    key = key or [call.keywords[word] for word in _KEY_KEYWORDS if word in call.keywords][:1]
+    if method.key != ("key",) or method.many:
+        return key, value
+    given = [argument for argument in call.args if not _is_duration(context, argument)]
+    named = {word: each for word, each in call.keywords.items() if not words.mentions(word, "duration")}
+    if method.action in WRITING and len(given) > 1 and method.value not in named:
+        *key, value = given
+    elif method.action == "read" and len(given) > 1:
+        key = [each for each in given if each is given[0] or context.keys.read(each)]
+    identities = [each for word, each in named.items() if context.evaluator.vocabulary.kind(word)]
+    return [*key, *identities], value
+
+
+def _is_duration(context: Context, value: Value) -> bool:
+    is_number = type(context.evaluator.constant(value)) in (int, float)
+    is_product = isinstance(value, Op) and value.operator == "Mult"
+    return is_number or is_product or words.mentions(written_name(value), "duration")

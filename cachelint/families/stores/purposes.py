@@ -2,49 +2,56 @@
 
 from collections.abc import Sequence
 
-from cachelint.families.identity.model_calls import written_name
+from cachelint.families.stores.dependence import verdict_tests
+from cachelint.families.stores.lookups import Lookup, is_served
 from cachelint.families.stores.operations import Operation
-from cachelint.flow.values import (
-    Call,
-    Const,
-    Named,
-    Op,
-    Param,
-    plain,
-    walk,
-)
+from cachelint.flow.values import Call, Const, Map, Named, Op, Param, Value, plain, walk, written_name
 from cachelint.principals import words
+from cachelint.principals.words import LISTS
 
-_COORDINATION = frozenset(
-    "lock locks mutex semaphore lease counter attempts tries ratelimit throttle heartbeat "
-    "cooldown inflight".split()
-)
+_CLOCKS_AND_LOCKS = frozenset({"time", "monotonic", "now", "utcnow", "Lock", "RLock", "Semaphore", "Event"})
 
 
-_CONVERSATION = frozenset(
-    {"history", "histories", "transcript", "transcripts", "turns", "conversation", "messages"}
-)
-
-
-def is_coordination(operations: Sequence[Operation], said: set[str]) -> bool:
-    if any(operation.action == "count" for operation in operations) or not _COORDINATION.isdisjoint(said):
+def holds_no_data(operations: Sequence[Operation], lookup: Lookup) -> bool:
+    """A lock, a counter, a flag or an index of other entries, told by what is stored."""
+    writes = [each for each in operations if each.value is not None]
+    reads = [each.origin for each in operations if each.action == "read"]
+    is_handed_out = any(is_served(read.frame, read.event, read.event) for read in reads)
+    if any(each.action == "count" for each in operations):
         return True
-    stored = [(op.action, value) for op in operations if (value := op.origin.stored)]
-    values = [plain(value) for _, value in stored]
-    members = [written_name(value) for action, value in stored if action == "append"]
-    if members and all(words.is_identifier(name) or words.words(name)[-1:] == ("key",) for name in members):
-        return True  # an index of other entries
-    return bool(values) and all(
-        isinstance(value, Const)
-        or (isinstance(value, Call) and value.name in ("time", "monotonic", "now", "Lock"))
-        for value in values
-    )
+    if any(each.action == "claim" for each in writes) and not is_handed_out:
+        return True
+    if is_handed_out and any(verdict_tests(each, lookup) for each in writes):
+        return False
+    return bool(writes) and all(_is_marker(each, lookup) for each in writes)
+
+
+def _is_marker(write: Operation, lookup: Lookup) -> bool:
+    stored = write.origin.stored
+    assert stored is not None
+    if write.action == "append":
+        name = written_name(stored)
+        return words.is_identifier(name) or words.words(name)[-1:] == ("key",) or _is_moment(stored)
+    made = plain(stored)
+    is_step = isinstance(made, Op) and made.operator in ("Add", "Sub")
+    if is_step and any(isinstance(o, Const) and isinstance(o.value, int) for o in made.children()):
+        return not lookup.reads.isdisjoint(walk(made, 20))
+    values = [entry.value for entry in made.entries] if isinstance(made, Map) and made.entries else [made]
+    return isinstance(made, Const) or all(map(_is_moment, values))
+
+
+def _is_moment(value: Value) -> bool:
+    made = plain(value)
+    while isinstance(made, Call) and made.name not in _CLOCKS_AND_LOCKS and len(made.children()) <= 2:
+        if made.name not in LISTS["conversion"] and made.name != "timestamp":
+            return False
+        made = plain(made.receiver or made.children()[-1])
+    return isinstance(made, Call) and made.name in _CLOCKS_AND_LOCKS
 
 
 def is_conversation(writes: Sequence[Operation], said: set[str]) -> bool:
-    if not _CONVERSATION.isdisjoint(said - {"history", "messages"}) or (
-        "chat" in said and said & _CONVERSATION
-    ):
+    about = said & LISTS["conversation"]
+    if about - {"history", "messages"} or (about and "chat" in said):
         return True
     for operation in writes:
         parts = walk(operation.value, 30) if operation.value else []
@@ -53,16 +60,7 @@ def is_conversation(writes: Sequence[Operation], said: set[str]) -> bool:
         grows = operation.action == "append" or any(
             isinstance(p, Op) and p.operator == "Add" for p in parts[:3]
         )
-        names = {
-            word for part in parts if isinstance(part, (Named, Param)) for word in words.words(part.name)
-        }
-        if (grows or said & _CONVERSATION) and names & {
-            "message",
-            "messages",
-            "turn",
-            "reply",
-            "role",
-            "history",
-        }:
+        names = (part.name for part in parts if isinstance(part, (Named, Param)))
+        if (grows or about) and any(words.mentions(name, "message") for name in names):
             return True
     return False

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.stores.facts import KeyFunction, Part, SchemaPerTenant, part_of
+from cachelint.families.parts import Part, part_of
+from cachelint.families.stores.facts import KeyFunction, SchemaPerTenant
 from cachelint.flow.values import Call, Const, Entry, Value
 from cachelint.principals.words import Kind
 from cachelint.summaries import containers, texts
@@ -44,10 +45,12 @@ def _added_parts(context: Context, setting: Value) -> tuple[Part, ...]:
     dotted = texts.literal(evaluator, setting)
     function = evaluator.names.imported(context.frame.path, dotted, setting) if dotted else setting
     call = Call(function, [Const("key").like(setting)] * 3).like(setting)
+    if evaluator.origin(function).startswith("django."):
+        return ()
     if evaluator.callee(call) is None:
         # One that cannot be seen is there to add something, and the known ones add the tenant.
         return (
             Part("KEY_FUNCTION", context.span(setting), "context", Kind.TENANT, form="id", from_store=True),
         )
-    atoms = [atom._replace(optional="") for atom in context.keys.read(call) if atom.kind]
-    return tuple(part_of(atom, context.span(atom.value), from_store=True) for atom in atoms)
+    parts = [part._replace(optional="") for part in context.keys.read(call) if part.kind]
+    return tuple(part_of(part, context.span(part.value), from_store=True) for part in parts)

@@ -2,15 +2,14 @@
 
 import ast
 import dataclasses
-import re
 from collections.abc import Iterable, Sequence
 
 from cachelint.families.context import Context
-from cachelint.families.identity import describe
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.stores import coverage
+from cachelint.families.keys import describe
+from cachelint.families.parts import Part, part_of
+from cachelint.families.stores import dropped
 from cachelint.families.stores.anchors import builder_of, key_expression
-from cachelint.families.stores.callers import callers_know_more, key_hooks
+from cachelint.families.stores.callers import gains_from_callers, is_generic_write, key_hooks, needs_callers
 from cachelint.families.stores.dependence import inputs_of
 from cachelint.families.stores.effective_key import (
     added_by_store,
@@ -18,74 +17,63 @@ from cachelint.families.stores.effective_key import (
     inner_key,
     sketch_of,
     unless_pinned,
+    unseen_part,
     whole_key,
     whole_only,
 )
-from cachelint.families.stores.facts import Part, Site, Use, part_of
+from cachelint.families.stores.facts import Site, Use
+from cachelint.families.stores.guards import Guards
 from cachelint.families.stores.models import WRITING
-from cachelint.families.stores.operations import Operation, is_wrapper_name
-from cachelint.families.stores.protections import Protections
-from cachelint.families.stores.purposes import is_conversation, is_coordination
+from cachelint.families.stores.operations import Operation
+from cachelint.families.stores.purposes import holds_no_data, is_conversation
 from cachelint.findings import Span
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import (
-    Attr,
-    Call,
-    Const,
-    Function,
-    Named,
-    Param,
-    Value,
-    walk,
-)
+from cachelint.flow.values import Attr, Call, Const, Function, Named, Param, Value, walk
 from cachelint.principals import words
-from cachelint.principals.words import Kind
+from cachelint.principals.inputs import Input
+from cachelint.principals.words import LISTS, PERSONAL, Kind
 
-_GRANTS = re.compile(r"permission|perms?\b|rights|roles?\b|grants|entitlement|privilege|membership|\bacl")
-
-
-_MOST_PARTS_WORTH_CLIMBING = 6
+_MOST_PLAIN_INPUTS = 12
+_FEW_CALLERS = 12
 
 
 def site_of(
     context: Context,
     operations: Sequence[Operation],
-    protections: Protections,
+    guards: Guards | None = None,
+    *,
+    is_cache: bool = True,
     by_address: Sequence[Value] = (),
     memoized: Frame | None = None,
 ) -> Site:
+    guards = guards or Guards(context, [])
+    lookup = guards.lookup
     writes = [operation for operation in operations if operation.action in WRITING]
     main = (writes or operations)[-1]
     store, is_memoizer = main.store, memoized is not None or main.event in context.decorators
     written = context.keys.read_all([*whole_key(main), *inner_key(main)])
     added = added_by_store(context, store)
-    sketch = sketch_of(context, main)
-    said = set(words.words(f"{describe.skeleton(sketch)} {store.home.name}"))
-    coordinates = is_coordination(operations, said)
-    computes = protections.fills_on_miss or main.action == "fetch"
-    # Reading the value is the costly part, and nothing hangs on it in these cases.
-    is_opaque = any(atom.form == "opaque" for atom in written)
-    is_moot = coordinates or is_opaque or store.home.lifetime == "call"
-    is_moot |= not computes and not context.config.strict and any(map(_is_row_id, written))
-    inputs = [] if is_moot else inputs_of(context, writes, (*written, *added), computes)
+    coordinates = holds_no_data(operations, lookup)
+    is_moot = coordinates or store.home.lifetime == "call"
+    inputs = inputs_of(context, writes, (*written, *added), lookup) if is_cache and not is_moot else []
     added += held_objects(context, written, inputs, by_address)
-    written = tuple(unless_pinned(whole_only(atom, inputs), main) for atom in written)
-    is_private = any(atom.kind and not atom.covered for atom in inputs) or any(
-        a.source == "database" for a in inputs
-    )
-    key = [_key_part(context, protections, atom, is_private) for atom in written]
-    key += [part_of(atom, context.span(atom.value), from_store=True) for atom in added]
+    written = tuple(unless_pinned(whole_only(part, inputs), main) for part in written)
+    is_private = any((each.kind and not each.covered) or each.source == "database" for each in inputs)
+    key = [_key_part(context, guards, part, is_private) for part in written]
+    key += [part_of(part, context.span(part.value), from_store=True) for part in added]
 
+    has_expression = main.key and not is_memoizer
     expression = (
-        key_expression(main.key[0], context.evaluator.vocabulary.kind)
-        if main.key and not is_memoizer
-        else main.event
+        key_expression(main.key[0], context.evaluator.vocabulary.kind) if has_expression else main.event
     )
     builder = builder_of(context.evaluator, expression) if expression is not main.event else None
     frame = (memoized or context.own_frame) if is_memoizer else main.origin.frame
-    comparison = protections.owner_comparison()
-    refusal = comparison and protections.refusal(comparison)
-    gate = protections.gate()
+    sketch = sketch_of(context, main)
+    said = set(words.words(f"{describe.skeleton(sketch)} {store.home.name} {frame.name}"))
+    comparison = guards.owner_comparison()
+    refusal = comparison and guards.refusal(comparison)
+    gate = guards.gate() if is_cache else None
+    unseen = unseen_part(written, inputs, sketch)
     site = Site(
         chain=context.chain(main.event),
         store=store.home.name,
@@ -98,54 +86,85 @@ def site_of(
         builder=builder.qualified if builder else "",
         builder_span=_returned(context, builder) if builder else None,
         key=tuple(dict.fromkeys(key)),
-        inputs=_parts(context, (atom for atom in inputs if atom.kind or atom.source == "database")),
-        reach=_parts(context, context.reach(frame) if writes and not is_moot else ()),
+        inputs=_parts(context, _worth_keeping(inputs)),
+        reach=_parts(context, context.reach(frame) if writes and is_cache and not is_moot else ()),
         uses=tuple(dict.fromkeys(_use(context, operation) for operation in operations)),
-        hashed_text=_hashed_text(expression) if any(atom.hashed for atom in written) else "",
+        dropped=_parts(
+            context, () if is_moot else _dropped(context, operations, guards, (*written, *added), is_cache)
+        ),
+        unseen=unseen and part_of(unseen, context.span(unseen.value)),
+        hashed_text=_hashed_text(expression) if any(part.hashed for part in written) else "",
         memoizer=is_memoizer,
         keyless=not whole_key(main),
-        computes=computes,
+        is_cache=is_cache,
+        computes=lookup.fills_on_miss or main.action == "fetch",
         coordinates=coordinates,
-        conversation=is_conversation(writes, said | set(words.words(frame.name))),
-        grants=bool(
-            _GRANTS.search(" ".join([*said, *words.words(f"{frame.name} {builder.name if builder else ''}")]))
-        ),
-        stores_identity=bool(inputs) and all(atom.direct and atom.exact and atom.kind for atom in inputs),
+        conversation=is_conversation(writes, said),
+        grants=store.users_switch_tenants
+        or not LISTS["grant"].isdisjoint({*said, *words.words(builder.name if builder else "")}),
+        stores_identity=bool(inputs) and all(each.direct and each.exact and each.kind for each in inputs),
         owner_checked=comparison is not None,
         oracle=context.span(refusal) if refusal else None,
         gate=_gate_part(context, gate) if gate else None,
     )
-    if is_memoizer or (is_opaque and len(written) > _MOST_PARTS_WORTH_CLIMBING):
+    if is_memoizer:
         return site
-    if site.lifetime != "call" and (hooks := key_hooks(context, main)):
+    if is_cache and site.lifetime != "call" and (hooks := key_hooks(context, main)):
         context.ask_subclasses(hooks)
-    provisional = callers_know_more(context, site, main, written, inputs)
-    is_wrapper = isinstance(context.subject, Function) and is_wrapper_name(context, context.subject.name)
-    provisional |= is_wrapper and bool(coverage.unseen_part(site.key) or not site.writes)
-    return dataclasses.replace(site, chain=context.chain(main.event, provisional, ask=not is_wrapper))
-
-
-def _parts(context: Context, atoms: Iterable[Atom]) -> tuple[Part, ...]:
-    distinct = {(atom.label, atom.kind, atom.covered): atom for atom in reversed(list(atoms))}
-    return tuple(part_of(atom, context.span(atom.value)) for atom in reversed(distinct.values()))
-
-
-def _is_row_id(atom: Atom) -> bool:
-    return not atom.kind and atom.form in ("id", "uuid") and not coverage.is_widely_shared(atom.label)
-
-
-def _key_part(context: Context, protections: Protections, atom: Atom, is_private: bool) -> Part:
-    is_id = words.is_identifier(atom.label) or atom.form == "uuid"
-    needs_check = (atom.client and (atom.kind or not atom.unframed)) or (
-        is_private and is_id and not atom.is_principal
+    is_wrapper = (
+        needs_callers(context, site, main, inputs) if is_cache else is_generic_write(context, site, main)
     )
-    authorised = bool(needs_check) and protections.is_authorised(atom)
+    is_near = is_cache and main.origin.frame.depth < 2 and gains_from_callers(site)
+    if is_wrapper or is_near:
+        context.ask_callers(None if is_wrapper else _FEW_CALLERS)
+    # A wrapper's read asks for no callers, but gives way to those that are traced through it anyway.
+    chain = context.chain(main.event, is_wrapper or is_near or bool(unseen), ask=False)
+    return dataclasses.replace(site, chain=chain)
+
+
+def _dropped(
+    context: Context, operations: Sequence[Operation], guards: Guards, key: Sequence[Input], is_cache: bool
+) -> list[Input]:
+    main = operations[-1]
+    if all(each.action not in (*WRITING, "read") for each in operations):
+        return []
+    found = list(dropped.by_builders(context, whole_key(main), key))
+    is_specific = any(
+        part.kind in PERSONAL or (words.is_identifier(part.label) and not part.kind) for part in key
+    )
+    is_keyed = all(each.key for each in operations) and (is_cache or main.action == "read")
+    if is_keyed and not is_specific:
+        found += dropped.by_accessor(context, operations, guards.lookup, key)
+    return found
+
+
+def _worth_keeping(inputs: Sequence[Input]) -> list[Input]:
+    plain_inputs = [each for each in inputs if not (each.kind or each.covered or each.tested)]
+    plain_inputs.sort(
+        key=lambda each: each.source not in ("gap", "database") and each.form not in ("id", "uuid")
+    )
+    return [*(each for each in inputs if each.kind), *plain_inputs[:_MOST_PLAIN_INPUTS]]
+
+
+def _parts(context: Context, inputs: Iterable[Input]) -> tuple[Part, ...]:
+    distinct: dict[object, Input] = {}
+    for each in sorted(inputs, key=lambda each: each.tested):
+        distinct.setdefault((each.label, each.kind, each.covered), each)
+    return tuple(part_of(each, context.span(each.value)) for each in distinct.values())
+
+
+def _key_part(context: Context, guards: Guards, part: Input, is_private: bool) -> Part:
+    is_id = words.is_identifier(part.label) or part.form == "uuid"
+    needs_check = (part.client and (part.kind or not part.unframed)) or (
+        is_private and is_id and not part.is_principal
+    )
+    authorised = bool(needs_check) and guards.is_authorised(part)
     authorised = authorised or bool(
-        atom.client and not atom.kind and not is_id and protections.is_verified_later()
+        part.client and not part.kind and not is_id and guards.is_verified_later()
     )
-    if atom.client == "path" and atom.kind == Kind.USER and not is_id and not authorised:
-        atom = atom._replace(kind=None, form="text")  # whose page it is, and not who is asking
-    return part_of(atom, context.span(atom.value), authorised)
+    if part.client == "path" and part.kind == Kind.USER and not is_id and not authorised:
+        part = part._replace(kind=None, form="text")  # whose page it is, and not who is asking
+    return part_of(part, context.span(part.value), authorised)
 
 
 def _span_of_key(context: Context, expression: Value, main: Operation) -> Span:

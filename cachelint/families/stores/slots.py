@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
+from cachelint.families.stores.accesses import accesses
 from cachelint.families.stores.homes import Home, field_home, home_of, may_outlive_call, outlives_its_call
-from cachelint.families.stores.operations import Operation, Store, events_of
+from cachelint.families.stores.operations import Operation, Store
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Assign,
     Attr,
     Call,
+    Choice,
     Class,
     Const,
     Global,
@@ -25,7 +27,7 @@ from cachelint.flow.values import (
 def operations(context: Context) -> Iterator[Operation]:
     assignments = [
         event
-        for event in events_of(context)
+        for event in accesses(context).events
         if isinstance(event, Assign) and event.how != "item" and event.guards and event.value is not None
         if not event.frame.name.endswith("__init__")
         if event.how == "global" or may_outlive_call(context, Attr(event.base, ""))
@@ -43,18 +45,52 @@ def operations(context: Context) -> Iterator[Operation]:
         if _mentions(assignment.value, {_name(assignment)}, 30):
             continue  # an update, and no fill
         together = by_frame[assignment.frame]
-        tests = [guard.test for guard in assignment.guards[-3:] if _mentions(guard.test, together)]
+        tests = [
+            guard.test
+            for guard in assignment.guards[-3:]
+            if _is_freshness_test(guard.test, assignment, together)
+        ]
         if (
             not tests
             or isinstance(plain(assignment.value), Const)
             or (home := _home(context, assignment)) is None
         ):
             continue
+        if not _is_handed_out(assignment):
+            continue  # an ordinary assignment
         # In `if self.last_user != user:`, what the slot is compared with is its key.
         key = tuple(compared for test in tests for compared in _compared(test, together))
         key += _pinned_by(assignment.guards[-1])
         store = Store(home, "variable", True)
         yield Operation("fetch", store, key, assignment.value, assignment)
+
+
+def _is_freshness_test(test: Value, assignment: Assign, together: set[object]) -> bool:
+    """Whether the slot is empty, or how its companion, such as a deadline or an owner, compares."""
+    comparisons = (value for value in walk(test, 12) if isinstance(value, Op) and value.operator != "Not")
+    return _mentions(test, {_name(assignment)}) or any(_mentions(each, together) for each in comparisons)
+
+
+def _is_handed_out(assignment: Assign) -> bool:
+    """Whether the function gives the slot's content back, or has no other job than to fill it."""
+    frame, names = assignment.frame, {_name(assignment)}
+    results = [ending.value for ending in frame.exits if not isinstance(plain(ending.value), Const)]
+    # Or it goes on with either the old content or the new.
+    results += [
+        value
+        for value in frame.variables.values()
+        if isinstance(value, Choice) and _is_either(value, assignment)
+    ]
+    if not results:
+        return frame.function is not None and frame.events[-1] is assignment
+    return any(_mentions(value, names) or assignment.value in walk(value, 12) for value in results)
+
+
+def _is_either(choice: Choice, assignment: Assign) -> bool:
+    is_old = (
+        _is_slot(plain(option), {_name(assignment)}) for option in choice.options if isinstance(option, Named)
+    )
+    return assignment.value in choice.options and any(is_old)
 
 
 def _name(assignment: Assign) -> object:

@@ -131,8 +131,8 @@ class FilterReader:
         if isinstance(made, Const):
             return self._text(made) if isinstance(made.value, str) else Held()
         is_shared = any(isinstance(stage, Named) and stage.scope in ("module", "class") for stage in stages)
-        held = self._structure(made) if isinstance(made, _STRUCTURES) or not is_shared else None
-        held = self._inputs(value) if held is None else held
+        built = self._structure(made) if isinstance(made, _STRUCTURES) or not is_shared else None
+        held = self._inputs(value) if built is None else built
         if any(isinstance(stage, Present) for stage in stages) and not isinstance(made, (Map, Changed)):
             held = held.insisted_on()
         names = [stage.name for stage in stages if isinstance(stage, (Named, Param, Attr))]

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cachelint.families.context import Context
-from cachelint.families.identity.access import access_of
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.stores.protections import is_authorised_before
+from cachelint.families.stores.guards import is_authorised_before
 from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, TENANT, USER
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Class, Named, Param, Value
 from cachelint.principals import words
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import Kind, Vocabulary
+from cachelint.summaries.access import access_of
 
 __all__ = ["access_of"]
 
@@ -104,7 +104,7 @@ def _in_parameters(context: Context, frame: Frame) -> Iterator[Source]:
                             yield Source(f"{name}.{field}", value, kind_of(evaluator.vocabulary, field))
 
 
-def _source(context: Context, atom: Atom) -> Source:
+def _source(context: Context, atom: Input) -> Source:
     last = atom.label.rpartition(".")[2]
     kind = _KINDS.get(atom.kind, "")
     is_plural = last.endswith("s") and not last.endswith(("ss", "us", "ings"))

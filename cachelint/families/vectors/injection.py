@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cachelint.families.context import Context
 from cachelint.families.vectors.expressions import HOLE, Piece, flatten
 from cachelint.families.vectors.facts import PRINCIPALS, USER
-from cachelint.families.vectors.identities import access_of, sources_of
+from cachelint.families.vectors.identities import sources_of
 from cachelint.families.vectors.values import FILTER_NAME, name_of, written
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
@@ -27,6 +27,7 @@ from cachelint.flow.values import (
 )
 from cachelint.principals import words
 from cachelint.summaries import texts
+from cachelint.summaries.access import access_of
 
 _HARMLESS_TYPES = re.compile(r"'(int|float|bool|UUID\d?|date|datetime|Decimal|Literal|\w+Int|pattern|regex)'")
 _KEEPS_QUOTES = frozenset(

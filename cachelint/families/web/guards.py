@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cachelint.families.context import Context
-from cachelint.families.identity.model_calls import written_name
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.families.web import naming
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Call, Class, Exit, Function, Global, Param, Value, walk
+from cachelint.flow.values import Call, Class, Exit, Function, Global, Param, Value, walk, written_name
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers
 from cachelint.summaries.routes import HTTP_METHODS

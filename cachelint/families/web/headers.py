@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cachelint.families.context import Context
-from cachelint.families.identity.model_calls import written_name
 from cachelint.families.web import naming
 from cachelint.families.web.models import HeaderSetterModel, is_from, is_modelled
 from cachelint.flow.values import (
@@ -24,6 +23,7 @@ from cachelint.flow.values import (
     Value,
     plain,
     walk,
+    written_name,
 )
 from cachelint.summaries import containers, texts
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.stores.facts import Part, part_of
+from cachelint.families.parts import Part, part_of
 from cachelint.families.web.views import View
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Class, Exit, Function, Param, Value
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
 
@@ -18,7 +18,7 @@ _REQUEST_FIELD = re.compile(r"\brequest\.\w+")
 _MOST_PARTS = 8
 
 
-def identities(context: Context, view: View) -> list[Atom]:
+def identities(context: Context, view: View) -> list[Input]:
     """Those in the URL too: not every cache keys on all of it."""
     return [atom for atom in _inputs(context, view) if is_identity(atom)]
 
@@ -30,14 +30,14 @@ def request_fields(context: Context, view: View) -> tuple[Part, ...]:
     return parts(context, (atom._replace(label=field[0]) for atom, field in named if field))
 
 
-def _inputs(context: Context, view: View) -> list[Atom]:
+def _inputs(context: Context, view: View) -> list[Input]:
     frames = [*view.frames, *_serializer_methods(context, view.cls)]
     atoms = context.inputs.read_all(value for frame in frames for value in _outputs(frame))
     provided = _provided(context, view)
     return [a._replace(client="") if getattr(a.root, "name", "") in provided else a for a in atoms]
 
 
-def is_identity(atom: Atom) -> bool:
+def is_identity(atom: Input) -> bool:
     if atom.kind not in _PERSONAL or atom.source == "deployment" or atom.omitted or atom.client == "body":
         return False
     # Of a view's own fields, only the request is the caller's.
@@ -61,8 +61,8 @@ def is_from_host(label: str) -> bool:
     return bool(re.search(r"(?i)host|netloc|request\.tenant\b|connection\.", label))
 
 
-def parts(context: Context, atoms: Iterable[Atom]) -> tuple[Part, ...]:
-    distinct: dict[str, Atom] = {}
+def parts(context: Context, atoms: Iterable[Input]) -> tuple[Part, ...]:
+    distinct: dict[str, Input] = {}
     for atom in atoms:
         distinct.setdefault(atom.label, atom)
     ordered = sorted(distinct.values(), key=lambda atom: atom.kind not in _PERSONAL)

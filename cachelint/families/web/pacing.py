@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.identity.model_calls import model_output
-from cachelint.families.stores.operations import events_of, operations
+from cachelint.families.stores.accesses import accesses
 from cachelint.families.web import naming, views
 from cachelint.families.web.facts import HitDelay, InferenceRoute, SiteLimit
 from cachelint.families.web.models import RateLimiterModel, is_from, is_modelled
 from cachelint.families.web.triggers import LONGEST_HELPER, may_run_model
 from cachelint.flow.values import Call, Const, Exit, Function, Op, Value
 from cachelint.summaries import containers
+from cachelint.summaries.model_calls import model_output
 
 _INSTALLERS = frozenset({"add_middleware", "Middleware", "before_request"})
 _PADDING = re.compile(r"random|uniform|jitter|floor|pad|secrets|monotonic|perf counter|latency|remaining")
@@ -36,7 +36,7 @@ def _delays(context: Context) -> Iterator[HitDelay]:
     if views.is_middleware(context):
         yield HitDelay("")
         return
-    found = [operation for event in events_of(context) for operation in operations(context, event)]
+    found = accesses(context).operations
     on_miss = {op.event.guards[-1] for op in found if op.action == "write" and op.event.guards}
     if any(on_miss.isdisjoint(sleep.guards) for sleep in sleeps):
         names = {context.frame.qualified, *(operation.event.frame.qualified for operation in found)}

@@ -4,14 +4,14 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
-from cachelint.families.identity import describe
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.stores.facts import Part
+from cachelint.families.keys import describe
+from cachelint.families.parts import Part
 from cachelint.families.web import headers, identities, naming
 from cachelint.families.web.facts import DefaultResponseKey, RenamedHeader, ResponseKey
 from cachelint.families.web.models import ViewCacheModel, is_from
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Assign, Call, Class, Const, Function, Instance, Op, Param, Value, walk
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
 
@@ -69,7 +69,7 @@ def key_of(context: Context, builder: Value) -> ResponseKey | None:
     )
 
 
-def _named_headers(context: Context, atoms: Sequence[Atom]) -> Iterator[Atom]:
+def _named_headers(context: Context, atoms: Sequence[Input]) -> Iterator[Input]:
     """A cookie, whatever its name, is taken to be the session's."""
     for atom in atoms:
         yield atom._replace(kind=Kind.SESSION, exact=True) if "cookies" in atom.label.lower() else atom
@@ -90,7 +90,7 @@ def _dropped(context: Context, frame: Frame) -> Iterator[str]:
             )
 
 
-def _is_all_arguments(atom: Atom) -> bool:
+def _is_all_arguments(atom: Input) -> bool:
     name = atom.label.removesuffix(".items").removesuffix(".values").rpartition(".")[2]
     return isinstance(atom.root, Param) and name in ("kwargs", "kw", "kwds")
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.families.web import guards, identities, naming, views
 from cachelint.families.web.facts import Endpoint, WebRouter
 from cachelint.families.web.guards import Check

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
-from cachelint.families.identity.model_calls import written_name
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.families.web import authenticators, identities, naming, routers, view_caches
 from cachelint.families.web.facts import (
     CacheMetric,
@@ -17,7 +16,7 @@ from cachelint.families.web.facts import (
     SiteLogin,
 )
 from cachelint.families.web.response_keys import key_of
-from cachelint.flow.values import Assign, Class, Const, Function, Value
+from cachelint.flow.values import Assign, Class, Const, Function, Value, written_name
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence, Set
 
-from cachelint.families.identity.model_calls import ModelCallModel
 from cachelint.families.web.models import RateLimiterModel, ViewCacheModel, library_calls
 from cachelint.models import Models
 from cachelint.program.triggers import Trigger
+from cachelint.summaries.model_calls import ModelCallModel
 
 LONGEST_HELPER = 40
 """In lines. Model calls and delays in longer functions are seen only where those are routes."""

@@ -5,11 +5,9 @@ import dataclasses
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.identity.atoms import Atom
-from cachelint.families.stores.facts import Part
+from cachelint.families.parts import Part
 from cachelint.families.stores.homes import Home
 from cachelint.families.stores.operations import Operation, Store
-from cachelint.families.stores.protections import Protections
 from cachelint.families.stores.sites import site_of
 from cachelint.families.web import authenticators, guards, identities, naming, policies, views
 from cachelint.families.web.facts import CachedView, ResponseKey
@@ -17,6 +15,7 @@ from cachelint.families.web.models import ViewCacheModel, is_from, true_name
 from cachelint.families.web.response_keys import key_of
 from cachelint.families.web.views import View
 from cachelint.flow.values import Attr, Call, Class, Function, Param, Value
+from cachelint.principals.inputs import Input
 from cachelint.principals.words import Kind
 from cachelint.summaries import texts
 
@@ -119,9 +118,7 @@ def _memoized(context: Context, call: Call, model: ViewCacheModel) -> Iterator[o
     decorator = next((each for each in context.decorators if each.node is call.node), None)
     if decorator and (value := context.evaluator.result(frame)):
         store = Store(Home(frame.name, frame.qualified, "process"), model.name, True)
-        yield site_of(
-            context, [Operation("fetch", store, (key,), value, decorator)], Protections(context, [])
-        )
+        yield site_of(context, [Operation("fetch", store, (key,), value, decorator)])
 
 
 def _basics(context: Context, view: View, library: str, at: Value, key: ResponseKey | None) -> CachedView:
@@ -209,7 +206,7 @@ def _by_query(context: Context, view: View) -> tuple[Part, ...]:
 
 def _with_arguments(context: Context, view: View, cached: CachedView) -> CachedView:
     """The default key holds the `repr` of every argument but the request and the response."""
-    held: list[Atom] = []
+    held: list[Input] = []
     lost: set[Value] = set()
     for parameter in view.frames[0].parameters.values():
         atoms = context.keys.read(parameter)

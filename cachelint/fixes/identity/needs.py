@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cachelint.checks.keys.common import Fault
-from cachelint.families.stores import coverage
-from cachelint.families.stores.facts import Part, Site
+from cachelint.families import coverage
+from cachelint.families.parts import Part
+from cachelint.families.stores.facts import Site
 from cachelint.fixes.identity.identities import Identity
 from cachelint.fixes.identity.naming import noun_of
 from cachelint.fixes.identity.reach import Reach
@@ -28,7 +29,7 @@ class Need(NamedTuple):
 
 def needs_of(site: Site, faults: Sequence[Fault], code: str) -> list[Need]:
     """For the fault `code` and, since a key is best changed once, for the others that it has."""
-    lacking = coverage.uncovered(site)
+    lacking = [p for p in site.inputs if coverage.is_private(p) and not coverage.coverage(p, site.key)]
     weak = [part for part in site.key if part.kind and part.exact and not part.from_store]
     needs = []
     for fault in faults:

@@ -4,7 +4,7 @@ import ast
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from cachelint.families.identity.describe import skeleton
+from cachelint.families.keys.describe import skeleton
 from cachelint.families.stores.facts import Site, Use
 from cachelint.fixes.keys import templates
 from cachelint.fixes.keys.flow import KeyFlow

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cachelint.families.stores import coverage
+from cachelint.families import coverage
 from cachelint.families.stores.facts import Site
 from cachelint.fixes.identity.identities import Identity
 from cachelint.fixes.identity.needs import KEYWORDS, Need, chosen, counterpart

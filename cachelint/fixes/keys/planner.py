@@ -5,9 +5,8 @@ import contextlib
 import functools
 from collections.abc import Sequence
 
-from cachelint.checks.keys.verdicts import Verdict, verdicts
 from cachelint.families.facts import Facts
-from cachelint.families.identity.describe import skeleton
+from cachelint.families.keys.describe import skeleton
 from cachelint.families.stores.facts import Site
 from cachelint.findings import Finding
 from cachelint.fixes.helper import Draft
@@ -20,6 +19,7 @@ from cachelint.fixes.identity.needs import (
 from cachelint.fixes.keys import adoption, memoizers, truncation
 from cachelint.fixes.keys.agreement import Agreement, agree
 from cachelint.fixes.keys.flow import KeyFlow
+from cachelint.fixes.keys.sites import Verdict, verdicts
 from cachelint.fixes.keys.strays import Strays
 from cachelint.fixes.keys.uses import Target, target_of
 from cachelint.fixes.plan import COLD_CACHES, ORIGINAL, Plan, SetMembers, Substitute, Unsure

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Mapping
 
-from cachelint.families.identity.describe import skeleton
+from cachelint.families.keys.describe import skeleton
 from cachelint.fixes.source.syntax import parent, text_of
 
 FIELD = "{}"

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Sequence
 
-from cachelint.checks.keys.verdicts import Verdict
 from cachelint.findings import Finding
 from cachelint.fixes.helper import Draft
 from cachelint.fixes.keys.flow import KeyFlow
+from cachelint.fixes.keys.sites import Verdict
 from cachelint.fixes.plan import Substitute, Unsure
 from cachelint.fixes.source.module import editable, place, source
 from cachelint.fixes.source.syntax import Function, ancestors, is_within, last_name

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from cachelint.families.identity.reader import Atoms, derived, merged
 from cachelint.flow.values import Call, Choice, Op, Spread, Text, Value, walk
+from cachelint.principals.inputs import Inputs, derived, merged
 from cachelint.summaries import texts
 from cachelint.summaries.evaluator import Evaluator
 
 if TYPE_CHECKING:
-    from cachelint.families.identity.keys import KeyReader
+    from cachelint.families.keys.reader import KeyReader
 
 
 class _Field(NamedTuple):
-    atoms: Atoms
+    parts: Inputs
     after_separator: bool
     is_fixed_width: bool
     is_free_text: bool
@@ -21,37 +21,37 @@ class _Field(NamedTuple):
 
     @property
     def label(self) -> str:
-        return self.atoms[0].label
+        return self.parts[0].label
 
 
-def joined(reader: "KeyReader", run: Sequence[Value]) -> Atoms:
-    """The atoms of pieces written one after another, each principal marked if its edges are unclear."""
+def joined(reader: "KeyReader", run: Sequence[Value]) -> Inputs:
+    """The parts of pieces written one after another, each principal marked if its edges are unclear."""
     fields: list[_Field] = []
-    constant: Atoms = ()
+    constant: Inputs = ()
     separated = True
     for piece in _opened(reader.evaluator, run):
-        atoms = reader.read(piece)
-        if all(atom.source in ("instance", "deployment") and not atom.kind for atom in atoms):
-            constant += derived(atoms)
+        parts = reader.read(piece)
+        if all(part.source in ("instance", "deployment") and not part.kind for part in parts):
+            constant += derived(parts)
             separated = separated or texts.literal(reader.evaluator, piece) != ""
             continue
         made = reader.evaluator.reduce(piece)
         # A piece that is itself joined brings its own separators.
-        is_joined = isinstance(made, (Choice, Spread)) and any(atom.unframed for atom in atoms)
-        is_fixed = all(atom.framed or atom.form in ("uuid", "random") for atom in atoms)
-        is_free = not is_joined and any(atom.form == "text" and not atom.framed for atom in atoms)
+        is_joined = isinstance(made, (Choice, Spread)) and any(part.unframed for part in parts)
+        is_fixed = all(part.framed or part.form in ("uuid", "random") for part in parts)
+        is_free = not is_joined and any(part.form == "text" and not part.framed for part in parts)
         is_length = any(isinstance(v, Call) and v.name == "len" for v in walk(made, 5))
-        fields.append(_Field(atoms, separated or is_joined, is_fixed, is_free, is_length))
+        fields.append(_Field(parts, separated or is_joined, is_fixed, is_free, is_length))
         separated = is_joined
     is_length_framed = any(field.is_length for field in fields)
     found = list(constant)
     for position, field in enumerate(fields):
         why = "" if is_length_framed else _ambiguity(fields, position)
-        for atom in derived(field.atoms):
-            if why and atom.is_principal and not atom.ambiguous and not atom.hashed:
-                atom = atom._replace(ambiguous=why)
-            is_loose = len(fields) > 1 and not atom.framed and not is_length_framed
-            found.append(atom._replace(unframed=True) if is_loose else atom)
+        for part in derived(field.parts):
+            if why and part.is_principal and not part.ambiguous and not part.hashed:
+                part = part._replace(ambiguous=why)
+            is_loose = len(fields) > 1 and not part.framed and not is_length_framed
+            found.append(part._replace(unframed=True) if is_loose else part)
     return merged(found)
 
 

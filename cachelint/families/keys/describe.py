@@ -2,7 +2,7 @@
 
 import re
 
-from cachelint.families.identity.keys import KeyReader
+from cachelint.families.keys.reader import KeyReader
 from cachelint.flow.values import Call, Const, Seq, Value
 from cachelint.summaries import texts
 
@@ -13,7 +13,7 @@ def sketch(reader: KeyReader, value: Value) -> str:
     for stage in reader.evaluator.steps(value):
         if isinstance(stage, Call) and stage.name == "scoped_key" and stage.args and stage.keywords:
             # Inside the builder, every key has the same shape.
-            labels = dict.fromkeys(atom.label for atom in reader.read_all(stage.keywords.values()))
+            labels = dict.fromkeys(part.label for part in reader.read_all(stage.keywords.values()))
             return f"{{hash({', '.join(labels)})}}:{sketch(reader, stage.args[0])}"
     made = reader.evaluator.reduce(value)
     if isinstance(made, Seq):
@@ -35,6 +35,6 @@ def _piece(reader: KeyReader, piece: Value) -> str:
         return text.replace("{", "(").replace("}", ")")
     if isinstance(made := reader.evaluator.reduce(piece), Const):
         return repr(made.value)
-    atoms = reader.read(piece)
-    labels = ", ".join(dict.fromkeys(atom.label for atom in atoms)) or "constant"
-    return f"{{hash({labels})}}" if atoms and all(atom.hashed for atom in atoms) else f"{{{labels}}}"
+    parts = reader.read(piece)
+    labels = ", ".join(dict.fromkeys(part.label for part in parts)) or "constant"
+    return f"{{hash({labels})}}" if parts and all(part.hashed for part in parts) else f"{{{labels}}}"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from cachelint.flow.values import Attr, Call, Changed, Global, Imported, Named, Param, Present, Value
+from cachelint.flow.values import Call, written_name
 from cachelint.models import Models, is_under, section
 from cachelint.principals import words
 from cachelint.summaries import texts
@@ -62,26 +62,6 @@ def model_output(evaluator: Evaluator, models: Models, call: Call) -> Output | N
             if output := next((output for pattern, output in _URLS if pattern.search(url)), None):
                 return output
     return "completion" if _named_like_a_model(evaluator, call, written) else None
-
-
-def written_name(value: Value) -> str:
-    """The dotted name as the code spells it: `self.client.chat.completions.create`."""
-    names: list[str] = []
-    while True:
-        if isinstance(value, Attr):
-            names.append(value.name)
-            value = value.base
-        elif isinstance(value, (Changed, Present)):
-            value = value.children()[0]
-        elif isinstance(value, Call):
-            value = value.func
-        else:
-            break
-    if isinstance(value, (Named, Param, Global)):
-        names.append(value.name)
-    elif isinstance(value, Imported):
-        names.append(value.dotted)
-    return ".".join(reversed(names))
 
 
 def _named_like_a_model(evaluator: Evaluator, call: Call, written: str) -> bool:

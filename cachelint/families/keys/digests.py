@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from cachelint.families.identity.reader import Atoms, derived
 from cachelint.flow.values import Call, Changed, Op, Value, walk
+from cachelint.principals.inputs import Inputs, derived
 from cachelint.summaries.evaluator import Evaluator
 
 if TYPE_CHECKING:
-    from cachelint.families.identity.keys import KeyReader
+    from cachelint.families.keys.reader import KeyReader
 
 ENOUGH_BITS = 128
 _HASH_LIBRARIES = ("hashlib.", "hmac.", "xxhash.", "blake3.", "mmh3.", "zlib.", "binascii.crc", "uuid.uuid")
@@ -16,8 +16,8 @@ _CHECKSUMS = ("crc", "adler32", "xxh32", "xxh64", "xxh3_64", "mmh3.hash")
 _FINISHERS = frozenset({"hexdigest", "digest", "intdigest"})
 
 
-def hashed(reader: "KeyReader", call: Call) -> Atoms | None:
-    """The atoms that went into a hash call; None for any other call."""
+def hashed(reader: "KeyReader", call: Call) -> Inputs | None:
+    """The parts that went into a hash call; None for any other call."""
     evaluator = reader.evaluator
     origin = evaluator.origin(call.func)
     is_finisher = call.name in _FINISHERS and call.receiver is not None and origin != "hmac.digest"
@@ -25,7 +25,7 @@ def hashed(reader: "KeyReader", call: Call) -> Atoms | None:
         return None
     if origin.startswith("zlib.") and not any(name in origin for name in _CHECKSUMS):
         return None
-    inputs = [call.receiver] if call.receiver and (is_finisher or call.name == "copy") else call.arguments
+    inputs = [*filter(None, [call.receiver]), *(() if is_finisher else call.arguments)]
     weak = _BUILT_IN.get(origin, "")
     if not is_finisher and any(name in origin for name in _CHECKSUMS) and "128" not in origin:
         weak = f"the checksum `{call.name}`"
@@ -34,8 +34,8 @@ def hashed(reader: "KeyReader", call: Call) -> Atoms | None:
     )
     if isinstance(size, int) and size * 8 < ENOUGH_BITS:
         weak = f"a digest of {size * 8} bits"
-    atoms = derived(reader.read_all(inputs))
-    return tuple(atom._replace(hashed=True, framed=True, weak=atom.weak or weak) for atom in atoms)
+    parts = derived(reader.read_all(inputs))
+    return tuple(part._replace(hashed=True, framed=True, weak=part.weak or weak) for part in parts)
 
 
 def fed(evaluator: Evaluator, hasher: Value) -> list[Value]:
@@ -54,18 +54,18 @@ def fed(evaluator: Evaluator, hasher: Value) -> list[Value]:
     return run[::-1]
 
 
-def shortened(reader: "KeyReader", operation: Op) -> Atoms:
-    """The atoms of a slice, a mask or a remainder."""
+def shortened(reader: "KeyReader", operation: Op) -> Inputs:
+    """The parts of a slice, a mask or a remainder."""
     evaluator = reader.evaluator
     subject, *bounds = operation.operands
-    atoms = derived(reader.read(subject))
+    parts = derived(reader.read(subject))
     bits = _bits_kept(evaluator, operation, [evaluator.constant(bound, ...) for bound in bounds])
     if bits is None:
-        return atoms
+        return parts
     weak = f"a digest cut to {bits} bits" if bits < ENOUGH_BITS else ""
     return tuple(
-        atom._replace(weak=atom.weak or weak) if atom.hashed else atom._replace(cut=atom.form != "random")
-        for atom in atoms
+        part._replace(weak=part.weak or weak) if part.hashed else part._replace(cut=part.form != "random")
+        for part in parts
     )
 
 

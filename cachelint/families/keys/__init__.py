@@ -1,0 +1,1 @@
+"""What a key, a name or a salt is made of."""

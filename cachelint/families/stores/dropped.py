@@ -1,0 +1,157 @@
+"""Identities that the code for a key is given, and does nothing with. Such code answers for everyone."""
+
+from collections.abc import Iterator, Sequence
+
+from cachelint.families.context import Context
+from cachelint.families.stores.anchors import is_only_packed
+from cachelint.families.stores.guards import is_logging
+from cachelint.families.stores.lookups import Lookup
+from cachelint.families.stores.operations import Operation
+from cachelint.flow.frames import Frame
+from cachelint.flow.values import (
+    Attr,
+    Call,
+    Choice,
+    Const,
+    Element,
+    Exit,
+    Map,
+    Named,
+    Op,
+    Param,
+    Seq,
+    Text,
+    Value,
+    plain,
+    walk,
+)
+from cachelint.principals import words
+from cachelint.principals.inputs import Input
+from cachelint.principals.words import Kind
+
+_IDENTITIES = (Kind.TENANT, Kind.USER, Kind.CREDENTIAL)
+_MOST_VALUES = 200
+
+
+def by_builders(context: Context, key: Sequence[Value], held: Sequence[Input]) -> Iterator[Input]:
+    for frame in _builders(context, key):
+        tests = [guard.test for event in frame.events for guard in event.guards[len(frame.guards) :]]
+        lookups = [
+            e for e in frame.events if isinstance(e, Call) and e.receiver and words.mentions(e.name, "lookup")
+        ]
+        used = {value for each in (*tests, *lookups) for value in walk(each, 30)}
+        if (result := context.evaluator.result(frame)) is not None:
+            used.update(value for value in walk(result, _MOST_VALUES) if not _is_only_offered(context, value))
+        yield from _unused(context, frame, used, held)
+
+
+def by_accessor(
+    context: Context, operations: Sequence[Operation], lookup: Lookup, held: Sequence[Input]
+) -> Iterator[Input]:
+    """For a function that only hands an entry out, or only puts away what it is handed."""
+    frame = context.own_frame
+    if context.route is not None or not _is_accessor(frame, operations, lookup):
+        return
+    key = {value for each in operations for part in each.key for value in walk(part, _MOST_VALUES)}
+    others = [
+        event
+        for event in frame.events
+        if event not in lookup.own
+        and event not in key
+        and not (isinstance(event, Call) and is_logging(event))
+        if not (isinstance(event, Op) and event.operator in ("Is", "IsNot"))
+    ]
+    stored = [each.value for each in operations if each.value]
+    direct = {each.event for each in operations}
+    others += [event for event in lookup.own - direct if event.frame is frame]  # A wrapper is judged itself.
+    used = {value for each in (*others, *stored) for value in _operands(each, direct | key)}
+    yield from _unused(context, frame, used, held)
+
+
+def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Input]) -> Iterator[Input]:
+    signatures = {value.signature() for value in used}
+    for name, variable in (frame.variables | frame.parameters).items():
+        if "." in name or name in ("self", "cls") or not isinstance(variable, (Named, Param, Choice)):
+            continue
+        is_telling = (
+            name in frame.parameters or frame.call is not None or context.evaluator.vocabulary.kind(name)
+        )
+        if not is_telling or variable.signature() in signatures:
+            continue
+        for part in context.keys.read(variable):
+            is_id = (
+                not part.kind
+                and words.is_identifier(name)
+                and name in frame.parameters
+                and len(words.words(name)) > 1
+            )
+            if (
+                ((part.kind in _IDENTITIES and part.exact) or is_id)
+                and not part.omitted
+                and part.source != "computed"
+            ):
+                if not any(_stands_for(each, part) for each in held):
+                    yield part
+
+
+def _stands_for(held: Input, part: Input) -> bool:
+    is_read_from_it = f"{held.label}.".startswith(f"{part.label}.") or (
+        not held.kind and held.via == part.kind is not None
+    )
+    return is_read_from_it or (held.exact and held.kind == part.kind is not None and held.axes == part.axes)
+
+
+def _is_only_offered(context: Context, value: Value) -> bool:
+    """An argument that a key holds is among its parts, so being passed to a template is no use."""
+    return not isinstance(value, Attr) and bool(context.keys.read(value)) and value.frame.call is not None
+
+
+def _builders(context: Context, key: Sequence[Value]) -> list[Frame]:
+    """The runs of the project's functions that give a key's text, or a piece of it."""
+    evaluator, frames = context.evaluator, list[Frame]()
+    pending, seen = list(key), set(key)
+    for value in pending:
+        following = evaluator.step(value)
+        if isinstance(value, Call) and evaluator.callee(value):
+            frame = evaluator.expand(value)
+            following = evaluator.result(frame) if frame else None
+            if frame and following and all(_is_text(context, o) for o in evaluator.options(following)):
+                frames.append(frame)
+            else:
+                continue
+        fresh = [each for each in ([following] if following else value.children()) if each not in seen]
+        if len(pending) < _MOST_VALUES and not (isinstance(value, Attr) and following is None):
+            seen.update(fresh)
+            pending += fresh
+    return frames
+
+
+def _is_text(context: Context, made: Value) -> bool:
+    if isinstance(made, Call):
+        return context.evaluator.callee(made) is None and not words.mentions(made.name, "lookup")
+    return isinstance(made, (Text, Seq, Map, Op)) or (isinstance(made, Const) and made.value is not False)
+
+
+def _is_accessor(frame: Frame, operations: Sequence[Operation], lookup: Lookup) -> bool:
+    stored = [each.origin.stored for each in operations if each.value is not None]
+    if stored:
+        given = [each for each in frame.parameters.values() if isinstance(each, Param)]
+        return all(value and any(is_only_packed(value, each) for each in given) for value in stored)
+    results = [ending.value for ending in frame.exits if not _is_nothing(ending)]
+    sources = [walk(value, 40) for value in results]
+    is_search = any(isinstance(value, Element) for each in sources for value in each)
+    return bool(results) and not is_search and all(not lookup.reads.isdisjoint(each) for each in sources)
+
+
+def _is_nothing(ending: Exit) -> bool:
+    made = plain(ending.value)
+    return isinstance(made, Const) or (isinstance(made, (Seq, Map)) and not made.children())
+
+
+def _operands(value: Value, stops: set[Value]) -> list[Value]:
+    found, seen = [value], {value}
+    for current in found:
+        fresh = [child for child in current.children() if child not in seen] if current not in stops else []
+        seen.update(fresh)
+        found += fresh if len(found) < _MOST_VALUES else ()
+    return [each for each in found if each not in stops or isinstance(each, Param)]

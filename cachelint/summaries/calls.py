@@ -1,0 +1,69 @@
+"""The call graph, one call at a time: every project function that a call may run."""
+
+import ast
+from typing import TYPE_CHECKING
+
+from cachelint.flow.values import Attr, Call, Class, External, Function, Super, Value
+
+if TYPE_CHECKING:
+    from cachelint.summaries.evaluator import Evaluator
+
+
+def targets(evaluator: "Evaluator", call: Call) -> list[Function]:
+    """What the called expression stands for, on each of its branches."""
+    found = []
+    for target in evaluator.options(call.func):
+        if not isinstance(target, (Function, Class, External)) and (instance := evaluator.instance(target)):
+            target = evaluator.objects.member(instance, "__call__", target) or target
+        if isinstance(target, Function):
+            found.append(target)
+    return found
+
+
+def overrides(evaluator: "Evaluator", call: Call, method: Function) -> list[Function]:
+    """Subclasses' versions of a method, where the object may be of any of them."""
+    receiver = method.receiver
+    instance = evaluator.instance(receiver) if receiver else None
+    if receiver is None or instance is None or instance.call is not None or _is_super_call(evaluator, call):
+        return []
+    name, codebase = method.name.rpartition(".")[2], evaluator.codebase
+    found, classes = [], [(instance.cls.path, instance.cls.name)]
+    for _, base in classes:
+        for path, subclass in codebase.subclasses(base.rpartition(".")[2]):
+            if (path, subclass) in classes:
+                continue
+            classes.append((path, subclass))
+            if f"{subclass}.{name}" in codebase.index(path).definitions:
+                cls = Class(path, subclass).like(call)
+                if classes[0] in ((each.path, each.name) for each in evaluator.objects.ancestry(cls)):
+                    found.append(evaluator.objects.class_member(cls, name, receiver))
+    methods = (
+        each.func if isinstance(each, Call) else each for each in found
+    )  # a property comes as its call
+    return [each for each in methods if isinstance(each, Function)]
+
+
+def is_stub(node: ast.AST) -> bool:
+    """Whether a function only declares what some other body implements."""
+    body = getattr(node, "body", None)
+    return isinstance(body, list) and all(
+        isinstance(each, (ast.Pass, ast.Raise))
+        or (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
+        for each in body
+    )
+
+
+def receiver_class(evaluator: "Evaluator", function: Function) -> Class | None:
+    """The class whose methods `self` has inside the function."""
+    if function.receiver is None or function.owner is None:
+        return None
+    instance = evaluator.instance(function.receiver)
+    made: Value = instance.cls if instance else evaluator.reduce(function.receiver)
+    owner = (function.owner.path, function.owner.name)
+    if isinstance(made, Class) and any((c.path, c.name) == owner for c in evaluator.objects.ancestry(made)):
+        return made
+    return function.owner
+
+
+def _is_super_call(evaluator: "Evaluator", call: Call) -> bool:
+    return isinstance(call.func, Attr) and isinstance(evaluator.reduce(call.func.base), Super)

@@ -1,0 +1,462 @@
+"""What a value depends on. A project's function is read through its summary, however deep it lies.
+
+A library's call depends on its receiver and its arguments, and on nothing else.
+"""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Set
+from typing import NamedTuple
+
+from cachelint.flow.frames import Frame
+from cachelint.flow.values import (
+    Attr,
+    Call,
+    Changed,
+    Choice,
+    Class,
+    Const,
+    External,
+    Function,
+    Global,
+    Imported,
+    Instance,
+    Item,
+    Map,
+    Module,
+    Named,
+    Op,
+    Param,
+    Passed,
+    Present,
+    Super,
+    Value,
+    plain,
+    written_name,
+)
+from cachelint.models import Models
+from cachelint.principals import words
+from cachelint.summaries import ambient, arguments, calls, containers, frameworks
+from cachelint.summaries.access import Access, access_of
+from cachelint.summaries.dependency import Dependencies, Dependency, aliased, derived, extended, merged
+from cachelint.summaries.evaluator import Evaluator
+from cachelint.summaries.model_calls import model_output
+
+RETURNED = "<returned>"
+WRAPPED = "<wrapped>"
+PRESENT = "<present>"
+CONVERSIONS = words.LISTS["conversion"]
+"""Calls whose result is their argument or receiver in another representation."""
+_INERT_KEYWORDS = frozenset({"timeout", "logger", "callbacks", "callback", "extra"})
+_TYPE_DRESSING = re.compile(r"(Model|Read|Schema|Dep|DB|s)$|^Http(?=Request)")
+
+
+class Question(NamedTuple):
+    """What a summary answers."""
+
+    path: str
+    name: str
+    subject: str
+    """RETURNED; WRAPPED, for what a decorator gives its function; or a parameter that it may change."""
+    receiver: tuple[str, str] | None = None
+    constants: tuple[tuple[str, object], ...] = ()
+    """Arguments that settle which branches run: True, False, None or PRESENT."""
+
+
+class DependencyReader:
+    """`held` has the signatures of what a key holds.
+
+    Reading stops there, since whatever follows from the key is the same for all who share it.
+    """
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        models: Models,
+        summaries: Callable[[Question], Dependencies | None],
+        held: Set[int] = frozenset(),
+    ) -> None:
+        self.evaluator = evaluator
+        self.models = models
+        self._summaries = summaries
+        self._held = held
+        self._known: dict[Value, Dependencies] = {}
+
+    def holding(self, held: Set[int]) -> "DependencyReader":
+        return DependencyReader(self.evaluator, self.models, self._summaries, held)
+
+    def read(self, value: Value) -> Dependencies:
+        if type(value) is Const:
+            return ()
+        if (found := self._known.get(value)) is None:
+            self._known[value] = ()
+            is_held = self._held and type(value) not in (Named, Present) and value.signature() in self._held
+            found = self._known[value] = self._held_value(value) if is_held else self._read(value)
+        return found
+
+    def read_all(self, values: Iterable[Value]) -> Dependencies:
+        found = [each for value in values if (each := self.read(value))]
+        return found[0] if len(found) == 1 else merged([one for each in found for one in each])
+
+    def given_to(self, call: Call) -> Dependencies:
+        """Its arguments, and what an enclosing `with tenant_context(tenant):` has switched to."""
+        found = list(self.read_all([*call.args, *call.spreads]))
+        for word, value in call.keywords.items():
+            found += self._named(self.read(value), word) if word not in _INERT_KEYWORDS else ()
+        for argument in call.arguments:
+            if isinstance(function := plain(argument), Function) and not call.name[:1].isupper():
+                found += self.read(Call(function).like(argument))  # a library may call what it is given
+            found += self.read_all(self._identity_fields(argument))
+        return derived(merged((*found, *self._switched_to(call))))
+
+    def summary(
+        self, function: Function, subject: str = RETURNED, frame: Frame | None = None
+    ) -> Dependencies | None:
+        receiver = calls.receiver_class(self.evaluator, function)
+        constants = tuple(_constants(frame, self.evaluator.definition(function).args)) if frame else ()
+        return self._summaries(
+            Question(
+                function.path,
+                function.name,
+                subject,
+                (receiver.path, receiver.name) if receiver else None,
+                constants,
+            )
+        )
+
+    def project(self, argument: Value, wanted: Dependency) -> Dependencies:
+        """A summary's path, started at a caller's argument."""
+        fields = list(wanted.path[1:])
+        while fields and (member := self._member(argument, fields[0])) is not None:
+            argument, fields = member, fields[1:]
+        found = self.read(argument)
+        for position in range(len(wanted.path) - len(fields), len(wanted.path) + 1):
+            for name in sorted(name for at, name in wanted.aliases if at == position):
+                found = aliased(found, name)
+            if position < len(wanted.path):
+                found = self._extended(found, wanted.path[position], argument)
+        if not wanted.direct:
+            found = derived(found)
+        if wanted.tested or wanted.called:
+            found = tuple(each._replace(tested=wanted.tested, called=wanted.called) for each in found)
+        return found
+
+    def _held_value(self, value: Value) -> Dependencies:
+        is_path = not isinstance(value, Call) or not value.arguments or access_of(self.evaluator, value)
+        found = tuple(d._replace(covered=True) for d in (self._read(value) if is_path else ()) if d.direct)
+        return found or (Dependency("computed", (written_name(value) or "value",), value, covered=True),)
+
+    def _read(self, value: Value) -> Dependencies:
+        if isinstance(value, Named):
+            if value.scope in ("module", "class", "field"):
+                found = ambient.of_variable(self.evaluator, value)
+                if found or value.scope != "field":
+                    return found
+            found = self.read(value.value)
+            return found if value.scope == "element" else self._named(found, value.name)
+        if isinstance(value, Present):
+            return self.read(value.value)
+        if isinstance(value, Param):
+            return self._parameter(value)
+        if isinstance(value, (Global, Imported)):
+            return tuple(d._replace(value=value) for d in self.read(self.evaluator.step(value) or value))
+        if isinstance(value, External):
+            return ambient.of_library(self.evaluator, self.models, value)
+        if isinstance(value, (Module, Class)):
+            return ()
+        if access := access_of(self.evaluator, value):
+            return self._access(value, access)
+        if isinstance(value, Call):
+            return self._call(value)
+        return self._composite(value)
+
+    def _composite(self, value: Value) -> Dependencies:
+        if isinstance(value, Instance):
+            return self.read(value.holder) if value.holder else self._constructed(value)
+        if isinstance(value, Super):
+            return self.read(value.receiver)
+        if isinstance(value, Function):
+            return self._captured(value)
+        if isinstance(value, Passed):
+            return merged((*self.read(value.base), *self._filled_in(value)))
+        if isinstance(value, Choice):
+            return merged((*self.read_all(value.options), *self._deciding(value.tests)))
+        if isinstance(value, Map):
+            found: list[Dependency] = []
+            for key, held, tests in value.entries:
+                name = key.value if isinstance(key, Const) and isinstance(key.value, str) else ""
+                found += (*self._named(self.read(held), name), *self._deciding(tests))
+                found += self.read(key) if key else ()
+            return derived(merged(found))
+        if isinstance(value, Changed) and getattr(value.change, "name", "") in ("pop", "remove", "discard"):
+            return self.read(value.base)
+        if isinstance(value, Changed) and isinstance(value.change, Call):
+            return derived(merged((*self.read(value.base), *self.given_to(value.change))))
+        if isinstance(value, Op) and value.operator == "Eq" and isinstance(column := value.operands[0], Attr):
+            if not self.read(column):  # `Note.tenant_id == x` names x as `tenant_id=x` would
+                return derived(self._named(self.read(value.operands[1]), column.name))
+        if (following := self.evaluator.step(value)) is not None:
+            return self.read(following)
+        return derived(self.read_all(value.children()))
+
+    def _named(self, found: Dependencies, name: str) -> Dependencies:
+        """Only names that could tell something are kept, since there are so many."""
+        is_telling = found and (self.evaluator.vocabulary.kind(name) or words.is_identifier(name))
+        return aliased(found, name) if is_telling else found
+
+    def _extended(self, found: Dependencies, name: str, value: Value) -> Dependencies:
+        if all(each.direct for each in found):
+            return extended(found, name, value)
+        return self._named(derived(found), name)
+
+    def _parameter(self, parameter: Param) -> Dependencies:
+        if (holder := parameter.frame.holder) is not None:
+            return self._extended(self.read(holder), parameter.name, parameter)
+        if parameter.frame.lifetime == "process" and parameter.frame.call is None:
+            return ()  # of a function that sets the process up
+        cls = parameter.receiver_class
+        found: Dependencies = (
+            Dependency("instance" if cls else "parameter", (parameter.name,), parameter, parameter),
+        )
+        provider = written_name(parameter.provider).rpartition(".")[2] if parameter.provider else ""
+        for name in (cls.name if cls else "", *_type_names(parameter.annotation), provider):
+            found = self._named(found, _TYPE_DRESSING.sub("", name) if name != provider else name)
+        if parameter.provider is None:
+            return found
+        if words.mentions(provider, "authenticating") and not found[0].aliases:
+            found = aliased(found, "user")
+        names = (parameter.name, *(name for _, name in found[0].aliases))
+        if any(self.evaluator.vocabulary.kind(name) not in (None, "request") for name in names):
+            return found
+        supplied = self.evaluator.step(parameter)
+        return found if supplied is None else self.read(supplied)
+
+    def inside(self, value: Value, access: Access) -> Value | None:
+        """What an access stands for. An injected principal's fields stand for themselves."""
+        following, holder = self.evaluator.step(value), plain(access.base)
+        if isinstance(following, Named) and isinstance(holder, Param) and holder.provider:
+            return None if any(each.root is holder for each in self.read(holder)) else following
+        return following
+
+    def _access(self, value: Value, access: Access) -> Dependencies:
+        following = self.inside(value, access)
+        if following is not None and not isinstance(following, (External, Named)):
+            return self.read(following)
+        if isinstance(following, Named) and not _is_placeholder(following):
+            is_own = following.scope == "field" and self.read(access.base)
+            return tuple(each for each in self.read(following) if is_own or each.source == "context")
+        found = self._extended(self.read(access.base), access.name, value)
+        if not found and following is not None:
+            return self.read(following)
+        if access.client:  # Tornado reads the query through the handler itself
+            found = tuple(
+                d._replace(path=(*d.path[:-1], "request", access.client, access.name)) for d in found
+            )
+        return merged((*found, *derived(self.read(access.default)))) if access.default else found
+
+    def _member(self, holder: Value, name: str) -> Value | None:
+        """A field of an object or an entry of a mapping, where the code shows what was put there."""
+        attribute: Attr = Attr(holder, name).like(holder)
+        if attribute.signature() in self._held:
+            return attribute
+        made = self.evaluator.reduce(holder)
+        if isinstance(made, (Map, Changed)):
+            return containers.look_up(self.evaluator, made, Const(name).like(holder))
+        if not isinstance(made, Instance) or made.call is None:
+            return None
+        constructor = self.evaluator.objects.method_frame(made, "__init__")
+        if constructor and name in constructor.parameters:
+            return constructor.parameters[name]
+        return attribute if self.evaluator.step(attribute) is not None else None
+
+    def _deciding(self, tests: Iterable[Value]) -> Dependencies:
+        found: list[Dependency] = []
+        pending = list(tests)
+        for test in pending:
+            made = plain(test)
+            if isinstance(made, Op) and (made.operator in ("Not", "And") or _is_test_for_none(made)):
+                pending += made.operands
+            elif isinstance(made, Choice) and made.fallback:
+                pending += made.options
+            elif not (isinstance(made, Op) and made.operator in ("Except", "With")):
+                inputs = (each for each in self.read(test) if each.source != "model")
+                found += (each._replace(tested=each.tested or each.direct) for each in inputs)
+        return derived(found)
+
+    def _captured(self, function: Function) -> Dependencies:
+        """A function that is kept is not its output: it holds what it captured, and reads the rest anew."""
+        if function.closure is None:
+            return derived(self.read(function.receiver)) if function.receiver else ()
+        found = self.read(Call(function).like(function))
+        return derived(each for each in found if each.source in ("parameter", "instance"))
+
+    def _constructed(self, instance: Instance) -> Dependencies:
+        if instance.call is None:
+            return ()
+        found = (*self.given_to(instance.call), *frameworks.of_serializer(self, instance))
+        constructor = self.evaluator.objects.class_member(instance.cls, "__init__", instance)
+        if isinstance(constructor, Function):
+            receiver = self.evaluator.definition(constructor).args.args[:1]
+            found += self._applied(instance.call, constructor, receiver[0].arg if receiver else "self")
+        return derived(merged(found))
+
+    def _filled_in(self, passed: Passed) -> Dependencies:
+        function = self.evaluator.callee(passed.call)
+        if function is None or function.closure is not None:
+            return self.read(self.evaluator.step(passed) or passed.base) if function else ()
+        parameters = self._bound(passed.call, function).parameters
+        name = next((name for name, p in parameters.items() if p.children()[0] is passed.base), None)
+        return self._applied(passed.call, function, name) if name else ()
+
+    def _call(self, call: Call) -> Dependencies:
+        evaluator = self.evaluator
+        output = model_output(evaluator, self.models, call)
+        if output not in (None, "embedding"):
+            generated = Dependency("model", (written_name(call.func),), call, direct=False)
+            return merged((generated, *self._of_library_call(call)))
+        functions = evaluator.callees(call) if output is None else []
+        if not functions:
+            following = evaluator.step(call) if output is None else None
+            return self._of_library_call(call) if following is None else self.read(following)
+        bodies = [function for function in functions if not calls.is_stub(evaluator.definition(function))]
+        if not bodies:
+            return (*self._of_library_call(call), _gap(call))
+        found = merged(each for function in bodies for each in self._returned(call, function))
+        if not call.arguments and not any(each.source == "context" for each in found):
+            found += ambient.by_name(evaluator, f"{call.name}()", call)
+        return merged((*self._named(found, call.name), *self._switched_to(call)))
+
+    def _returned(self, call: Call, function: Function) -> Dependencies:
+        if function.closure is None:
+            return (*self._applied(call, function, RETURNED), *self._from_decorators(function))
+        # An inner function is part of the one around it, whose variables it reads.
+        frame = self.evaluator.expand(call, function)
+        if frame is None:
+            return (*self.given_to(call), _gap(call))
+        result = self.evaluator.result(frame)
+        return self.read(result) if result else ()
+
+    def _bound(self, call: Call, function: Function) -> Frame:
+        frame = Frame(function.path, function.name, "call", function, call)
+        arguments.bind_call(self.evaluator, frame, function, self.evaluator.definition(function).args, call)
+        return frame
+
+    def _applied(self, call: Call, function: Function, subject: str) -> Dependencies:
+        frame = self._bound(call, function)
+        summary = self.summary(function, subject, frame)
+        if summary is None:
+            return self.given_to(call)
+        found: list[Dependency] = []
+        for each in summary:
+            parameter = frame.parameters.get(each.path[0])
+            if each.source not in ("parameter", "instance"):
+                found.append(each)
+            elif parameter is None or (each.path[0] == subject and each.source == "instance"):
+                continue
+            elif isinstance(left_out := plain(parameter), Param) and left_out.frame is frame:
+                # No call could leave it out, so a decorator or a framework supplies it.
+                is_injected = left_out.default is None and self.evaluator.vocabulary.kind(left_out.name)
+                found += [each._replace(source="context")] if is_injected else ()
+            elif each.called and isinstance(self.evaluator.reduce(parameter), Function):
+                found += derived(self.read(Call(parameter).like(call)))
+            else:
+                found += self.project(parameter, each)
+        return merged(found)
+
+    def _from_decorators(self, function: Function) -> Dependencies:
+        found: list[Dependency] = []
+        for decorator in self.evaluator.decorators(function):
+            made = self.evaluator.reduce(decorator.func if isinstance(decorator, Call) else decorator)
+            if isinstance(made, Function) and made.closure is None:
+                found += self.summary(made, WRAPPED) or ()
+        return tuple(found)
+
+    def _of_library_call(self, call: Call) -> Dependencies:
+        if (by_framework := frameworks.of_view_method(self, call)) is not None:
+            return merged(
+                (*by_framework, *derived(each for each in self.given_to(call) if each.path != ("request",)))
+            )
+        receiver = self.read(call.receiver or call.func)
+        if call.name in CONVERSIONS:
+            subject = receiver or (self.read(call.args[0]) if call.args else ())
+            if not self.read_all(call.arguments[not receiver and bool(call.args) :]):
+                return subject
+        if receiver and all(each.direct for each in receiver) and not call.arguments:
+            if call.receiver and not (call.name == "get" and receiver[0].source == "context"):
+                return extended(receiver, call.name, call)  # `user.get_id()` reads a part, like `user.id`
+            if receiver[0].source == "context":
+                return tuple(each._replace(value=call) for each in receiver)
+        if not receiver and not call.arguments:
+            if getter := ambient.by_name(self.evaluator, f"{call.name}()", call, call.receiver is None):
+                return getter
+        if call.receiver is None and isinstance(self.evaluator.reduce(call.func), (Param, Item)):
+            receiver = tuple(each._replace(called=each.direct) for each in receiver)
+        return derived(merged((*receiver, *self.given_to(call), *self._hidden_behind(call))))
+
+    def _hidden_behind(self, call: Call) -> Dependencies:
+        if call.name.lstrip("_") in words.LISTS["next-handler"] and call.arguments:
+            is_inherited = call.name != "dispatch" or written_name(call.func).startswith("super.")
+            if is_inherited and isinstance(self.evaluator.reduce(call.func), (Param, Attr)):
+                return (Dependency("handler", (f"{call.name}()",), call),)
+        table, objects, _ = written_name(call.func).partition(".objects.")
+        return (Dependency("database", (table,), call),) if objects else ()
+
+    def _identity_fields(self, argument: Value) -> list[Value]:
+        """Code that is handed a whole object may read the tenant or user that it was made for."""
+        made, kind = plain(argument), self.evaluator.vocabulary.kind
+        if not isinstance(made, Param) or made.annotation is None or kind(made.name):
+            return []
+        instance = self.evaluator.instance(argument)
+        names = self.evaluator.objects.field_names(instance) if instance else []
+        wanted = (name for name in names if kind(name) in ("tenant", "user") and words.is_identifier(name))
+        return [Attr(argument, name).like(argument) for name in wanted]
+
+    def _switched_to(self, call: Call) -> Dependencies:
+        managers = (
+            g.test.operands[0] for g in call.guards if type(g.test) is Op and g.test.operator == "With"
+        )
+        switches = (m for m in managers if isinstance(m, Call) and words.mentions(m.name, "switch"))
+        return derived(self.read_all(argument for switch in switches for argument in switch.arguments))
+
+
+def _gap(call: Call) -> Dependency:
+    return Dependency("gap", (f"{written_name(call.func) or call.name}()",), call, direct=False)
+
+
+def _constants(frame: Frame, signature: ast.arguments) -> Iterable[tuple[str, object]]:
+    for parameter, default in arguments.declared(signature):
+        name = parameter.arg
+        given = frame.parameters[name].children()[0]
+        is_default = isinstance(given, Param) and given.frame is frame
+        written = given.default if isinstance(given, Param) and is_default else given
+        if isinstance(written, (Const, ast.Constant)) and isinstance(written.value, bool | None):
+            yield name, written.value
+        elif (
+            default
+            and isinstance(made := plain(given), Call)
+            and made.name not in words.LISTS["may-give-none"]
+        ):
+            yield name, PRESENT
+
+
+def _is_test_for_none(test: Op) -> bool:
+    other = test.operands[-1]
+    return test.operator in ("Is", "IsNot") and isinstance(other, Const) and other.value is None
+
+
+def _is_placeholder(field: Named) -> bool:
+    """A field that starts out as None is set by code elsewhere, so it stands for itself."""
+    made = plain(field)
+    return isinstance(made, Const) and made.value is None
+
+
+def _type_names(annotation: ast.expr | None) -> list[str]:
+    """Not the `User` of `list[User]`."""
+    if isinstance(annotation, ast.BinOp):
+        return _type_names(annotation.left) + _type_names(annotation.right)
+    if isinstance(annotation, ast.Subscript):
+        is_transparent = _type_names(annotation.value) in (["Optional"], ["Annotated"])
+        return _type_names(getattr(annotation.slice, "elts", [annotation.slice])[0]) if is_transparent else []
+    written = getattr(annotation, "id", None) or getattr(annotation, "attr", None)
+    name = annotation.value if isinstance(annotation, ast.Constant) else written
+    return [name] if isinstance(name, str) and name.isidentifier() else []
