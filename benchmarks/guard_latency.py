@@ -36,8 +36,10 @@ async def time_request(app):
     messages = [{"role": "system", "content": PREAMBLE}, {"role": "user", "content": secrets.token_hex(240)}]
     request = {"type": "http.request", "body": json.dumps({"model": "m", "messages": messages}).encode()}
 
+    pending = [request]
+
     async def receive():
-        return request
+        return pending.pop() if pending else await asyncio.Future()
 
     async def send(message):
         assert message.get("status", 200) == 200

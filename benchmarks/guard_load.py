@@ -133,7 +133,7 @@ async def main(count):
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(redis_port), "--save", ""]
         await stack.enter_async_context(serving(command, redis_port, cwd=folder))
         command = [sys.executable, "-m", "uvicorn", "gateway:app", "--host", "127.0.0.1", "--port", str(port)]
-        command += ["--log-level", "warning"]
+        command += ["--log-level", "warning", "--http", "h11"]  # h11 sends HTTP/1.0 clients no chunks.
         await stack.enter_async_context(serving(command, port, cwd=EXAMPLE, env=os.environ | settings))
 
         _, bare_seconds = await hold_streams(engine_port, count)

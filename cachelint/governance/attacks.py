@@ -70,9 +70,9 @@ def _guess_in_steps(
         return (model.shared_tokens + position * width) // block_size
 
     def prompt(values: Tokens) -> Tokens:
-        tokens = [_TEMPLATE_TOKEN] * ((block_of(len(values) - 1) + 1) * block_size - model.shared_tokens)
-        tokens[: len(values) * width : width] = values
-        return tuple(tokens)
+        return _filled_template(
+            values, width, (block_of(len(values) - 1) + 1) * block_size - model.shared_tokens
+        )
 
     secret = tuple(rng.randrange(count) for count in choices)
     engine = _primed(model, defence, block_size, prompt(secret), rng)
@@ -85,6 +85,13 @@ def _guess_in_steps(
             guesses = [known + values for values in itertools.product(*map(range, counts))]
             known = guesses[_best([-engine.probe(prompt(guess)) for guess in guesses], rng)]
     return list(map(operator.eq, known, secret))
+
+
+@functools.lru_cache(maxsize=4096)
+def _filled_template(values: Tokens, width: int, length: int) -> Tokens:
+    tokens = [_TEMPLATE_TOKEN] * length
+    tokens[: len(values) * width : width] = values
+    return tuple(tokens)
 
 
 def _primed(model: Model, defence: Defence, block_size: int, secret: Tokens, rng: random.Random) -> Engine:

@@ -134,7 +134,7 @@ def _blocks(
 @functools.lru_cache(maxsize=4096)
 def _fingerprint(shared: int, tail: Tokens) -> Fingerprint | None:
     """What the gateway's throttle sees, with a token as a word of four characters."""
-    preamble = " the" * shared
+    preamble = " the" * min(shared, 100)  # The throttle treats all longer preambles alike.
     return fingerprint([preamble + "".join(f" {token:03}" for token in tail)], [preamble], b"")
 
 
