@@ -123,7 +123,11 @@ def _pair(context: Context, read: Call, write: Call) -> tuple[Operation, Operati
     )
     if not is_same_address or not tests_result(read.frame, {read}):
         return None
-    if words.mentions(write.name, "reading") or words.mentions(write.name, "deleting"):
+    if (
+        words.words(read.name)[-1:] == ("key",)
+        or words.mentions(write.name, "reading")
+        or words.mentions(write.name, "deleting")
+    ):
         return None
     is_named = is_cache_name(f"{written_name(read.func)} {write.name}")
     value = next((each for each in rest if is_served(read.frame, each, write)), rest[0] if is_named else None)

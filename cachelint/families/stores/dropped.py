@@ -1,5 +1,6 @@
 """Identities that the code for a key is given, and does nothing with. Such code answers for everyone."""
 
+import ast
 from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
@@ -11,12 +12,10 @@ from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Attr,
     Call,
-    Choice,
     Const,
     Element,
     Exit,
     Map,
-    Named,
     Op,
     Param,
     Seq,
@@ -69,27 +68,19 @@ def by_accessor(
 
 
 def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Input]) -> Iterator[Input]:
+    """From its parameters that come to nothing, and from variables that it works out and never reads."""
     signatures = {value.signature() for value in used}
-    for name, variable in (frame.variables | frame.parameters).items():
-        if "." in name or name in ("self", "cls") or not isinstance(variable, (Named, Param, Choice)):
-            continue
-        is_telling = (
-            name in frame.parameters or frame.call is not None or context.evaluator.vocabulary.kind(name)
-        )
-        if not is_telling or variable.signature() in signatures:
-            continue
-        for part in context.keys.read(variable):
-            is_id = (
-                not part.kind
-                and words.is_identifier(name)
-                and name in frame.parameters
-                and len(words.words(name)) > 1
-            )
-            if (
-                ((part.kind in _IDENTITIES and part.exact) or is_id)
-                and not part.omitted
-                and part.source != "computed"
-            ):
+    idle = {name: each for name, each in frame.parameters.items() if each.signature() not in signatures}
+    if frame.function is not None:
+        nodes = ast.walk(context.evaluator.definition(frame.function))
+        read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+        own = frame.variables.keys() - frame.parameters.keys() - read
+        idle |= {name: frame.variables[name] for name in sorted(own) if name.isidentifier() and name != "_"}
+    for name, variable in idle.items():
+        for part in context.keys.read(variable) if name not in ("self", "cls") else ():
+            is_id = name in frame.parameters and words.is_identifier(name) and len(words.words(name)) > 1
+            is_identity = part.kind in _IDENTITIES and part.exact
+            if (is_identity or (is_id and not part.kind)) and not part.omitted and part.source != "computed":
                 if not any(_stands_for(each, part) for each in held):
                     yield part
 

@@ -1,5 +1,6 @@
 """Groups a traced function's store operations by key."""
 
+import re
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
@@ -86,9 +87,14 @@ def _is_a_cache(context: Context, group: list[Operation], lookup: Lookup) -> boo
 
 
 def _is_record(context: Context, operation: Operation) -> bool:
-    """An object's dict with fixed keys is a record of its state."""
-    is_fixed = all(texts.literal(context.evaluator, part) is not None for part in operation.key)
-    return is_fixed and operation.store.home.lifetime == "instance"
+    """An object's dict with several fixed keys is a record of its state."""
+    home, frame = operation.store.home, operation.event.frame
+    if home.lifetime != "instance" or any(texts.literal(context.evaluator, p) is None for p in operation.key):
+        return False
+    fixed_key = re.compile(rf"""\.{re.escape(home.name)}(?:\[|\.get\()["']([^"']+)""")
+    codebase = context.evaluator.codebase
+    methods = codebase.definitions_matching(frame.path, fixed_key, frame.name.partition(".")[0])
+    return len({key for name in methods for key in fixed_key.findall(codebase.text(frame.path, name))}) > 1
 
 
 def _may_be_one(context: Context, group: list[Operation]) -> bool:

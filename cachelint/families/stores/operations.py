@@ -88,7 +88,16 @@ def unknown_store(context: Context, receiver: Value, is_known: bool) -> Store:
 def _library_of(context: Context, value: Value) -> StoreModel | None:
     origin = context.evaluator.origin(value)
     models = context.models.of(StoreModel) if origin else ()
-    return next((model for model in models if is_under(origin, model.imports)), None)
+    model = next((model for model in models if is_under(origin, model.imports)), None)
+    reads = (
+        name
+        for method in (model.methods if model else ())
+        if method.action == "read"
+        for name in method.names
+    )
+    return (
+        model if set(origin.split(".")).isdisjoint(reads) else None
+    )  # What was read is data, and no client.
 
 
 def _mapping(context: Context, value: Value) -> Store | None:
@@ -98,11 +107,24 @@ def _mapping(context: Context, value: Value) -> Store | None:
     model = _library_of(context, value)
     if model is not None and not model.in_process:
         return _library_store(context, model, value) if model.mapping else None
-    if home is None or (home.lifetime == "call" and not is_cache_name(home.name)):
+    if (
+        home is None
+        or _is_read_out(context, value)
+        or (home.lifetime == "call" and not is_cache_name(home.name))
+    ):
         return None
     is_known = is_cache_name(home.name) or bool(model and model.mapping)
     return Store(
         home, model.name if model else "dict", is_known, value if context.evaluator.instance(value) else None
+    )
+
+
+def _is_read_out(context: Context, value: Value) -> bool:
+    """Whether it is a copy that a library's store gave back."""
+    origin = context.evaluator.origin(value)
+    return any(
+        is_under(origin, m.imports) and not m.in_process and not m.mapping
+        for m in context.models.of(StoreModel)
     )
 
 
@@ -139,7 +161,12 @@ def _of_call(context: Context, call: Call) -> Iterator[Operation]:
     elif name in _MAPPING and _is_plain_mapping(context, receiver, model):
         if store := _mapping(context, receiver):
             yield from _by_method(context, call, _MAPPING[name], store, ())
-    elif usual and model is None and not isinstance(context.evaluator.reduce(receiver), (Map, Seq)):
+    elif (
+        usual
+        and model is None
+        and not _is_read_out(context, receiver)
+        and not isinstance(context.evaluator.reduce(receiver), (Map, Seq))
+    ):
         is_named = is_cache_name(f"{written_name(receiver).rpartition('.')[2]} {name}")
         is_named |= name in words.LISTS["store-command"]
         is_lasting = (
