@@ -4,8 +4,9 @@ import ast
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from cachelint.flow.conditions import Constants, shown_present
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Attr,
@@ -31,11 +32,6 @@ from cachelint.flow.values import (
     Value,
 )
 from cachelint.program.index import dotted_name
-from cachelint.summaries import containers
-from cachelint.summaries.conditions import known_truth, shown_present
-
-if TYPE_CHECKING:
-    from cachelint.summaries.evaluator import Evaluator
 
 # Helpers that take a function and its arguments, and call it elsewhere.
 _DISPATCHER = re.compile(r"to_thread|thread_?pool|run_in_executor|run_sync|run_in_thread")
@@ -44,8 +40,8 @@ MOST_UNROLLED = 16
 
 
 class ExpressionTracer:
-    def __init__(self, evaluator: "Evaluator", frame: Frame) -> None:
-        self.evaluator = evaluator
+    def __init__(self, constants: Constants, frame: Frame) -> None:
+        self.constants = constants
         self.frame = frame
         self.variables = frame.variables
         self.guards = frame.guards
@@ -106,7 +102,7 @@ class ExpressionTracer:
         """The items of a short literal sequence, for a loop to visit one by one."""
         if self.unrolling:
             return None
-        items = containers.literal_items(self.evaluator, iterable)
+        items = self.constants.literal_items(iterable)
         return items if items and len(items) <= MOST_UNROLLED else None
 
     def _made(self, value: Value, node: ast.AST) -> Value:
@@ -155,7 +151,7 @@ class ExpressionTracer:
                 items.append(self.value(node))
                 continue
             inner = self.value(node.value)
-            known = containers.literal_items(self.evaluator, inner)
+            known = self.constants.literal_items(inner)
             items += [self._made(Spread(self._made(Element(inner), node)), node)] if known is None else known
         return items
 
@@ -205,7 +201,7 @@ class ExpressionTracer:
 
     def _conditional(self, node: ast.IfExp) -> Value:
         test = self.value(node.test)
-        truth = known_truth(self.evaluator, test)
+        truth = self.constants.known_truth(test)
         if truth is not None:
             return self.value(node.body if truth else node.orelse)
         variables, guards, options = self.variables, self.guards, []
@@ -255,7 +251,7 @@ class ExpressionTracer:
             self.bind(loop.target, element, "element")
             for condition in loop.ifs:
                 test = self.value(condition)
-                truth = known_truth(self.evaluator, test)
+                truth = self.constants.known_truth(test)
                 if truth is False:
                     return None
                 if truth is None:

@@ -3,8 +3,9 @@
 import ast
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from cachelint.flow.conditions import Constants
 from cachelint.flow.expressions import ExpressionTracer
 from cachelint.flow.frames import Frame, Variables
 from cachelint.flow.values import (
@@ -35,10 +36,6 @@ from cachelint.flow.values import (
     plain,
 )
 from cachelint.program.index import FunctionNode, dotted_name, imported_names
-from cachelint.summaries.conditions import known_truth
-
-if TYPE_CHECKING:
-    from cachelint.summaries.evaluator import Evaluator
 
 # Methods after which an object gives different results, so that it depends on their arguments.
 _MUTATOR = re.compile(
@@ -53,8 +50,8 @@ Branch = tuple[Variables, Guards]
 class Tracer(ExpressionTracer):
     """Follows every branch once, and every loop once unless it is over a short literal."""
 
-    def __init__(self, evaluator: "Evaluator", frame: Frame) -> None:
-        super().__init__(evaluator, frame)
+    def __init__(self, constants: Constants, frame: Frame) -> None:
+        super().__init__(constants, frame)
         self._globals: set[str] = set()
         self._nonlocals: set[str] = set()
         self._loop_exits: list[Branch] = []
@@ -119,7 +116,7 @@ class Tracer(ExpressionTracer):
 
     def _block(self, body: Sequence[ast.stmt]) -> bool:
         """Trace statements; false if control cannot reach their end."""
-        self.evaluator.fuel -= len(body)
+        self.constants.fuel -= len(body)
         for node in body:
             handler = _HANDLERS.get(type(node))
             if handler and handler(self, node) is False:
@@ -175,7 +172,7 @@ class Tracer(ExpressionTracer):
         # A loop, not recursion: an `elif` chain can be thousands long.
         while len(rest) == 1 and isinstance(clause := rest[0], ast.If):
             test = self.value(clause.test)
-            truth = known_truth(self.evaluator, test)
+            truth = self.constants.known_truth(test)
             rest = clause.body if truth else clause.orelse
             if truth is None:
                 tests.append(test)

@@ -36,7 +36,7 @@ from cachelint.flow.values import (
 from cachelint.principals.words import Vocabulary
 from cachelint.program.codebase import Codebase
 from cachelint.program.index import FunctionNode, dotted_name
-from cachelint.summaries import arguments, calls, containers, routes, shortcuts, texts
+from cachelint.summaries import arguments, calls, conditions, containers, routes, shortcuts, texts
 from cachelint.summaries.names import Names
 from cachelint.summaries.objects import Objects
 from cachelint.summaries.types import Types
@@ -110,6 +110,12 @@ class Evaluator:
     def constant(self, value: Value | None, otherwise: object = None) -> object:
         made = value and self.reduce(value)
         return made.value if isinstance(made, Const) else otherwise
+
+    def known_truth(self, test: Value) -> bool | None:
+        return conditions.known_truth(self, test)
+
+    def literal_items(self, value: Value) -> Sequence[Value] | None:
+        return containers.literal_items(self, value)
 
     def argument(self, call: Call, name: str | None, position: int | None = None) -> Value | None:
         """An argument by keyword, also from inside a `**mapping`, or else by position."""
