@@ -10,7 +10,7 @@ from cachelint.analysis.jobs import PRINCIPALS, Job, JobResult
 from cachelint.analysis.settings import unmatched_names
 from cachelint.analysis.tasks import Summariser, Summary, Traced, Tracer, references_in
 from cachelint.families.deployment import facts as deployment_facts
-from cachelint.families.facts import Facts, from_text, register_records, to_text
+from cachelint.families.facts import Facts, from_text, to_text
 from cachelint.findings import FileError
 from cachelint.models import Models
 from cachelint.principals.learning import Principals, learn
@@ -37,8 +37,6 @@ LARGE_FILE_BYTES = 200_000
 
 _SHARES = (0.0, 0.5, 0.8, 0.9, 0.95, 0.99)
 """Where the progress stands before summarising, and before and after each round of jobs."""
-
-register_records(deployment_facts)
 
 
 class Analysis:
@@ -224,7 +222,9 @@ class Analysis:
 
             self._deployment = [version, to_text(collect(project.deployment_files, snapshot.read))]
             self._unsaved.add(self._files[1])
-        facts: deployment_facts.DeploymentFacts = from_text(self._deployment[1])
+        facts: deployment_facts.DeploymentFacts = from_text(
+            self._deployment[1], deployment_facts.DeploymentFacts
+        )
         return facts
 
 

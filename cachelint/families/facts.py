@@ -1,14 +1,14 @@
 """What the analysis hands to the checks: plain frozen records that can be stored as JSON."""
 
 import dataclasses
-import functools
 import json
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar, dataclass_transform
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast, dataclass_transform
 
-from cachelint.findings import FileError, Related, Span
+import msgspec
+
+from cachelint.findings import Span
 
 if TYPE_CHECKING:
     from cachelint.families.deployment.facts import DeploymentFacts
@@ -17,19 +17,21 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_SCALARS = frozenset({str, int, bool, float, type(None)})
-_FIELDS: dict[type, tuple[str, ...]] = {}
-_MAKERS: dict[str, Callable[[list[Any]], Any]] = {"frozenset": frozenset}
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_KINDS: dict[str, type] = {}
 
 
 @dataclass_transform(frozen_default=True)
 def fact(cls: type[T]) -> type[T]:
-    """Declare a record whose fields are scalars, spans, other records, and tuples of those."""
+    """Declare a record whose fields are scalars, spans, other records, and tuples of those.
+
+    It is read back by its annotations, so they must be exact.
+    """
     # Each method that `dataclass` writes, and a missing docstring, costs time at every start.
     cls.__doc__ = cls.__doc__ or cls.__name__
-    _register(dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls), cls.__name__)
-    name, *fields = _FIELDS[cls]
+    name = cls.__name__
+    assert name not in _KINDS, f"two facts are named {name}"
+    _KINDS[name] = dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
+    fields = [field.name for field in dataclasses.fields(cast(Any, cls))]
     values = operator.attrgetter("__class__.__name__", *fields)
     methods = {
         "__eq__": lambda self, other: type(other) is type(self) and values(self) == values(other),
@@ -41,66 +43,16 @@ def fact(cls: type[T]) -> type[T]:
     return cls
 
 
-def register_records(module: ModuleType) -> None:
-    """Lets the dataclasses and named tuples that a module defines be stored like facts."""
-    for name, cls in vars(module).items():
-        if isinstance(cls, type) and cls.__module__ == module.__name__:
-            _register(cls, f"{module.__name__}.{name}")
-
-
-def _register(cls: Any, name: str) -> None:
-    assert name not in _MAKERS, f"two facts are named {name}"
-    if not dataclasses.is_dataclass(cls):
-        _FIELDS[cls], _MAKERS[name] = (name, *cls._fields), functools.partial(tuple.__new__, cls)
-        return
-    fields = [field.name for field in dataclasses.fields(cls)]
-    kind: Any = cls
-
-    def make(values: list[Any]) -> Any:
-        # Several times faster than a frozen dataclass's own constructor.
-        record = object.__new__(kind)
-        record.__dict__.update(zip(fields, values, strict=True))
-        return record
-
-    _FIELDS[kind], _MAKERS[name] = (name, *fields), make
-
-
-_register(Span, "Span")
-_register(Related, "Related")
-_register(FileError, "FileError")
-
-
-def to_plain(value: Any) -> Any:
-    kind = type(value)
-    if kind in _SCALARS:
-        return value
-    if kind in _FIELDS:
-        name, *fields = _FIELDS[kind]
-        return {name: [to_plain(getattr(value, field)) for field in fields]}
-    if kind is tuple or kind is list:
-        return [to_plain(item) for item in value]
-    if kind is frozenset:
-        return {"frozenset": [to_plain(item) for item in sorted(value)]}
-    if isinstance(value, (str, int)):  # A member of an enumeration is stored as its value.
-        return value
-    raise TypeError(f"a fact cannot hold a {kind.__name__}")
-
-
-def from_plain(plain: Any) -> Any:
-    if type(plain) is list:
-        return tuple([item if type(item) in _SCALARS else from_plain(item) for item in plain])
-    if type(plain) is dict:
-        ((name, fields),) = plain.items()
-        return _MAKERS[name]([item if type(item) in _SCALARS else from_plain(item) for item in fields])
-    return plain
-
-
 def to_text(record: object) -> str:
-    return _encode(to_plain(record))
+    # msgspec's own JSON refuses the lone surrogates that file names and string literals can hold.
+    plain = type(record).__name__, msgspec.to_builtins(record, order="deterministic")
+    return json.dumps(plain, separators=(",", ":"), check_circular=False)
 
 
-def from_text(text: str) -> Any:
-    return from_plain(json.loads(text))
+def from_text(text: str, kind: type | None = None) -> Any:
+    """`kind` is needed for a record that was not declared with `fact`."""
+    name, plain = json.loads(text)
+    return msgspec.convert(plain, kind or _KINDS[name])
 
 
 @fact

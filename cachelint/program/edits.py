@@ -133,17 +133,18 @@ class Edit:
 
     def moved(self, path: str, facts: Iterable[str]) -> tuple[str, ...] | None:
         """The facts of a job that the edit does not touch, with their new line numbers if those are known."""
-        start = f'{{"Span":[{json.dumps(path)},'
-        moved = []
-        for fact in facts:
-            first, *pieces = fact.split(start)
-            for number, piece in enumerate(pieces):
-                line, column, end_line, rest = piece.split(",", 3)
-                if (shift := self._shifts.get(int(line))) is None:
-                    return None
-                pieces[number] = f"{int(line) + shift},{column},{int(end_line) + shift},{rest}"
-            moved.append(start.join([first, *pieces]))
-        return tuple(moved)
+        # A span is stored as a list, and nothing else is a path before four numbers.
+        span = re.compile(rf"(?<=\[){re.escape(json.dumps(path))},(\d+),(\d+),(\d+),(?=\d+\])")
+        facts = tuple(facts)
+        if any(self._shifts.get(int(line)) is None for fact in facts for line, _, _ in span.findall(fact)):
+            return None
+
+        def shifted(match: re.Match[str]) -> str:
+            line, column, end_line = map(int, match.groups())
+            shift = self._shifts[line]
+            return f"{json.dumps(path)},{line + shift},{column},{end_line + shift},"
+
+        return tuple(span.sub(shifted, fact) for fact in facts)
 
     def touches(self, parts: str) -> bool:
         used = parts.split(SEPARATOR)

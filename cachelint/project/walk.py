@@ -135,7 +135,7 @@ class Walk:
             files.add(path)
 
     def _files_for(self, path: str, name: str, in_migrations: bool) -> set[str] | None:
-        if name.endswith(_PYTHON_SUFFIXES):
+        if name.lower().endswith(_PYTHON_SUFFIXES):
             return self.context if in_migrations else self.python
         if name.endswith(".sql"):
             return self.context
@@ -153,7 +153,7 @@ class Walk:
             self._add_file(path, name, excludes)
             if target.startswith(self._root):
                 self._links[path] = target[len(self._root) :].replace(os.sep, "/")
-        elif name.endswith(_PYTHON_SUFFIXES) and not excludes.skips(path, name, False, absolute):
+        elif name.lower().endswith(_PYTHON_SUFFIXES) and not excludes.skips(path, name, False, absolute):
             self.passed_over.add(FileError(path, "a broken link"))
 
     def _has_python_shebang(self, path: str) -> bool:

@@ -125,3 +125,8 @@ def test_a_secret_is_masked_only_where_it_came_from(workspace):
     (entry,) = json.loads(workspace.run("inventory", "--format", "json").stdout)["entries"]
     assert entry["key"] == "token_usage:*************:{tenant_id}:{name}"
     assert "*" not in entry["reason"]
+
+
+def test_a_suffix_in_capitals_is_python_too(workspace):
+    workspace.write({"APP.PY": LEAK})
+    assert workspace.found() == ["APP.PY:11 CL101"]
