@@ -92,7 +92,9 @@ def faults(table, library):
     for group, argument, place in positions(table):
         found = (positional for name in group for positional, _ in library.signatures(name))
         is_defined = any(any(library.definitions(name)) for name in group)
-        if is_defined and not any(each[place : place + 1] in ([argument], ["*"]) for each in found):
+        if is_defined and not any(
+            each[place : place + 1] == [argument] or "*" in each[: place + 1] for each in found
+        ):
             yield f"`{argument}` is not argument {place} of `{group[0]}`"
 
 

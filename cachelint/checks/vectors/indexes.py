@@ -33,6 +33,8 @@ class Owner(NamedTuple):
     span: Span | None = None
     is_named: bool = True
     """The entries or their searches name the owner. Otherwise they are only written on one's behalf."""
+    is_certain: bool = True
+    """It was seen on this very index."""
 
 
 @dataclass
@@ -40,7 +42,9 @@ class Index:
     facts: Facts
     uses: list[VectorUse] = field(default_factory=list)
     views: list[VectorUse] = field(default_factory=list)
-    """Also those that a caller's view replaced, and writes that may be this index's."""
+    """Also those that a caller's view replaced."""
+    likely: list[VectorUse] = field(default_factory=list)
+    """Where it has no writes, those to an index that is never searched and may be the same."""
 
     @property
     def searches(self) -> list[VectorUse]:
@@ -48,7 +52,7 @@ class Index:
 
     @property
     def writes(self) -> list[VectorUse]:
-        return [use for use in settled(self.views) if use.action == "write"]
+        return [use for use in settled([*self.views, *self.likely]) if use.action == "write"]
 
     def counts(self, kind: str) -> bool:
         """Whether the rules keep principals of this kind apart."""
@@ -83,26 +87,32 @@ class Index:
     @functools.cached_property
     def fields(self) -> set[str]:
         """What its entries are known to be told apart by, without endings such as `_id`."""
-        scopes = (s for use in self.views for s in use.scopes if s.role in _APPLIED and s.kind)
+        scopes = (
+            s for use in (*self.views, *self.likely) for s in use.scopes if s.role in _APPLIED and s.kind
+        )
         return {*map(field_stem, self.columns), *(field_stem(n) for s in scopes for n in (s.field, s.label))}
 
     @functools.cached_property
     def owner(self) -> Owner | None:
-        return min(self._owners(), key=lambda owner: (not owner.is_named, owner.kind != TENANT), default=None)
+        return min(
+            self._owners(),
+            key=lambda owner: (not owner.is_certain, not owner.is_named, owner.kind != TENANT),
+            default=None,
+        )
 
     def _owners(self) -> Iterator[Owner]:
-        for use in sorted(self.views, key=lambda use: use.action != "write"):
+        for use in sorted([*self.views, *self.likely], key=lambda use: use.action != "write"):
             for scope in self.scopes(use, *_APPLIED):
                 if not (scope.listed and use.named_public) and not (
                     scope.role == "payload" and is_author(scope.field)
                 ):
-                    yield Owner(scope.kind, scope.label, scope.span)
+                    yield Owner(scope.kind, scope.label, scope.span, True, use in self.views)
         yield from (
             Owner(kind, c) for c in self.columns if self.counts(kind := self._kind(c)) and not is_author(c)
         )
         for use in self.writes:
             for scope in () if use.named_public or use.settled else self.scopes(use, "reach", "dropped"):
-                yield Owner(scope.kind, scope.label, scope.span, is_named=False)
+                yield Owner(scope.kind, scope.label, scope.span, False, use in self.views)
 
     def protection(self) -> str:
         """What holds every search to its caller, whatever the code passes."""
@@ -160,7 +170,7 @@ def indexes(facts: Facts) -> list[Index]:
     unsearched = [use for index in used if not index.searches for use in index.views]
     for index in used:
         if index.searches and not index.writes and not index.table("columns"):
-            index.views += [use for use in unsearched if _may_be_same(use, index.searches[0])]
+            index.likely = [use for use in unsearched if _may_be_same(use, index.searches[0])]
     return used
 
 

@@ -120,16 +120,20 @@ def _has_no_scope(search: Search) -> Finding | None:
     ]
     if made_for and not search.applied_by_callers:
         return _ignores(search, made_for[0])
-    if owner and (in_scope or not search.applied_by_callers) and (owner.is_named or not search.is_configured):
+    if owner and owner.is_certain:
+        is_evident = (in_scope or not search.applied_by_callers) and (
+            owner.is_named or not search.is_configured
+        )
+        return _names_none(search, owner.kind) if is_evident else None
+    if not in_scope or search.is_configured:
+        return None
+    if owner:
         return _names_none(search, owner.kind)
-    is_evident = in_scope and (in_scope[0].kind == TENANT or not (index.writes or index.table("columns")))
-    if (
-        is_evident
-        and not (search.is_configured or search.applied_by_callers)
-        and not (use.action == "retriever" and use.callers)
-    ):
-        return _names_none(search, in_scope[0].kind)
-    return None
+    # Nothing shows whose entries these are, and every route of an application has a user in scope.
+    is_unseen = not (index.writes or index.table("columns") or use.callers or use.product.name == "unknown")
+    is_wrapped = search.applied_by_callers or (use.action == "retriever" and use.callers)
+    is_evident = (in_scope[0].kind == TENANT or is_unseen) and not is_wrapped
+    return _names_none(search, in_scope[0].kind) if is_evident else None
 
 
 def _ignores(search: Search, scope: VectorScope, part: str = "") -> Finding:

@@ -29,7 +29,7 @@ def check(facts: Facts) -> Iterator[Finding]:
 
 def inventory(facts: Facts) -> Iterator[InventoryEntry]:
     found = indexes(facts)
-    searched = {use for index in found if index.searches for use in index.views}
+    searched = {use for index in found if index.searches for use in index.likely}
     for index in found:
         unplaced = [use for use in index.uses if use.action == "write" and use not in searched]
         if uses := index.searches or [use for use in unplaced if not use.product.general]:

@@ -122,7 +122,12 @@ def read_handle(context: Context, operation: Operation, receiver: Value, depth: 
             operation.partitions += [] if handle.is_shared else change.arguments
     unseen = [*handle.roots[:1], *handle.unread]
     is_opened = any(made.name in store.openers or made.name[:1].isupper() for made in handle.calls)
-    is_named = isinstance(operation.event, Call) and operation.names and not store.namespace
+    is_named = (
+        isinstance(operation.event, Call)
+        and operation.names
+        and not store.namespace
+        and store.id != "unknown"
+    )
     (operation.connections if is_opened or is_named else operation.handles).extend(unseen)
     if depth == 0 and any(_is_in_memory(store, made) for made in handle.calls):
         _read_lifetime(context, operation, handle)

@@ -250,12 +250,12 @@ def _behind_llama_index(context: Context, call: Call, wrapper: VectorStoreModel)
 def _retriever_object(context: Context, call: Call) -> Operation | None:
     """`VectorIndexRetriever(index, ...)`, which is `index.as_retriever(...)` in other words."""
     store = catalog(context.models).retriever_classes[call.name]
-    source = store.openers["retriever"]
-    given = named_arguments(context.evaluator, call, source)
-    if source[0] not in given or context.evaluator.instance(call):
+    given = named_arguments(context.evaluator, call, ("index", "filters"))
+    index = given.pop("index", None) or given.pop("document_store", None)
+    if index is None or context.evaluator.instance(call):
         return None
     operation = Operation(call, _behind_llama_index(context, call, store), "retriever")
-    read_handle(context, operation, given.pop(source[0]))
+    read_handle(context, operation, index)
     sort_arguments(context, operation, without_discarded(operation, given))
     if store.id == "haystack":
         operation.doubt = "a pipeline can give it filters when it runs"

@@ -225,7 +225,7 @@ class _Recorder:
             yield from self._stored()
         elif operation.action != "lookup":
             yield from self._checked_afterwards()
-            yield from unused.ignored_by(context, (operation.retriever or operation.event).frame)
+            yield from unused.ignored_by(context, filters, (operation.retriever or operation.event).frame)
             yield from unused.dropped_in(context, "ignored", [*operation.filters, *operation.expressions])
         yield from self._in_scope()
 

@@ -121,15 +121,17 @@ class FilterReader:
     def _read(self, value: Value) -> Held:
         stages = list(self._evaluator.steps(value))
         made = stages[-1]
-        # What authentication gives is a principal, however it comes by one.
+        # What authentication gives is taken as it is, however it comes by it.
         for stage in stages:
             injected = plain(stage.base) if isinstance(stage, (Attr, Item)) else stage
             if isinstance(injected, Param) and injected.provider:
                 held = self._inputs(value)
-                if held.marks and all(mark.kind in PRINCIPALS for mark in held.marks):
+                if held.marks and all(mark.kind for mark in held.marks):
                     return held
         if isinstance(made, Const):
             return self._text(made) if isinstance(made.value, str) else Held()
+        if not self._naming and _is_unfilled_field(stages):
+            return Held((Mark(Source(written(value), value, configured=True), ""),))
         is_shared = any(isinstance(stage, Named) and stage.scope in ("module", "class") for stage in stages)
         built = self._structure(made) if isinstance(made, _STRUCTURES) or not is_shared else None
         held = self._inputs(value) if built is None else built
@@ -433,6 +435,17 @@ class FilterReader:
 def _keywords(call: Call) -> list[Entry]:
     named = [Entry(Const(name).like(value), value) for name, value in call.keywords.items()]
     return [*(Entry(None, spread) for spread in call.spreads), *named]
+
+
+def _is_unfilled_field(stages: Sequence[Value]) -> bool:
+    """Its default is empty, and the object was made out of sight."""
+    made = stages[-1]
+    is_default = isinstance(made, Call) and made.name == "dict" and not made.arguments
+    return (
+        is_default
+        and made.frame.lifetime == "instance"
+        and any(isinstance(s, Named) and s.scope == "field" for s in stages)
+    )
 
 
 def _no_scope(held: Held, field: str) -> Held:

@@ -58,6 +58,7 @@ def kind_of(vocabulary: Vocabulary, name: str) -> str:
     is_id = words.is_identifier(re.sub(r"(s|_list|__in|\.keyword)+$", "", name))
     stem = field_stem(name)
     kind = vocabulary.kind(f"{stem}_id" if is_id else stem)
+    is_id = is_id and not words.ends_with(stem, "shared-thing")
     return USER if stem in _AUTHORS else _KINDS.get(kind, RESOURCE if is_id else "")
 
 

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
 from cachelint.families.vectors import afterwards, builders, databases, identities, orm
@@ -10,7 +10,7 @@ from cachelint.families.vectors.facts import VectorScope
 from cachelint.families.vectors.filters import FilterReader
 from cachelint.families.vectors.models import catalog
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import column_of, name_of, sources, written
+from cachelint.families.vectors.values import EMBEDDING, column_of, name_of, sources, words_in, written
 from cachelint.flow.values import (
     Call,
     Choice,
@@ -21,6 +21,7 @@ from cachelint.flow.values import (
     Named,
     Op,
     Param,
+    Spread,
     Value,
     plain,
     walk,
@@ -33,6 +34,7 @@ VECTOR_WORDS = re.compile(r"embed|vec|cosine")
 _CUTTERS = frozenset({"max", "min", "argmax", "argmin", "argpartition", "topk", "nlargest", "nsmallest"})
 _RANKERS = _CUTTERS | {"sorted", "sort", "argsort"}
 _BULK_READS = frozenset({"lrange", "hgetall", "hvals", "smembers", "scan_iter"})
+_MOST_ORIGINS = 200
 _HOLDER_SCOPES = ("module", "class", "field")
 
 
@@ -117,21 +119,50 @@ def _corpus(
     evaluator = context.evaluator
     store = catalog(context.models).named("home-made")
     keys: list[Value] = []
-    for part in sources(evaluator, operand, _is_query):
+    trail: list[Value] = []
+    for part in _origins(context, operand):
+        trail.append(part)
         if isinstance(part, Item):
             keys.append(part.index)
         elif isinstance(part, Call) and not _is_query(part):
             if operation := _fetch(context, reader, part):
+                said = [*map(name_of, trail), words_in(evaluator, [part]), *map(name_of, walk(part, 60))]
+                if not any(map(EMBEDDING.search, said)):
+                    return None
                 operation.event, operation.store, operation.results = event, store, None
                 return operation, part
             if part.name in _BULK_READS and part.args and not _is_looped(part.args[0]):
                 return Operation(event, store, names=[part.args[0]], partitions=keys), part
-            keys += [] if evaluator.callee(part) else part.args
+            keys += part.args[:1] if part.name in ("get", "setdefault") else []
         elif isinstance(part, Named) and part.scope in _HOLDER_SCOPES and _is_filled_later(context, part):
             operation = Operation(event, store, holder=f"{part.home}:{part.name}", partitions=keys)
             _read_writers(context, operation, part)
             return operation, part
     return None
+
+
+def _origins(context: Context, vectors: Value) -> Iterator[Value]:
+    """What the vectors were taken out of, nearest first: rows, lists and arrays, and not what picked them."""
+    found, seen = [vectors], {vectors}
+    for value in found:
+        yield value
+        parts: Sequence[Value] = ()
+        if (following := context.evaluator.step(value)) is not None:
+            parts = [following]
+        elif isinstance(value, Call) and not (_is_query(value) or context.evaluator.callee(value)):
+            parts = [
+                *([value.receiver] if value.receiver else []),
+                *(value.args if value.name == "zip" else value.args[:1]),
+            ]
+        elif isinstance(value, Choice):
+            parts = value.options
+        elif isinstance(value, (Item, Spread)):
+            parts = value.children()[:1]
+        elif not isinstance(value, Call):
+            parts = value.children()
+        fresh = [part for part in parts if part not in seen] if len(found) < _MOST_ORIGINS else []
+        seen.update(fresh)
+        found += fresh
 
 
 def _fetch(context: Context, reader: FilterReader, call: Call) -> Operation | None:

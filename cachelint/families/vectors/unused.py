@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
 from cachelint.families.vectors.facts import PRINCIPALS, Role, VectorScope
+from cachelint.families.vectors.filters import FilterReader
 from cachelint.families.vectors.identities import kind_of
 from cachelint.families.vectors.values import FILTER_NAME, sources
 from cachelint.flow.frames import Frame
@@ -15,7 +16,7 @@ from cachelint.principals import words
 _NO_OWNERS = ("passing-id", "shared-thing", "session")
 
 
-def ignored_by(context: Context, frame: Frame) -> Iterator[VectorScope]:
+def ignored_by(context: Context, reader: FilterReader, frame: Frame) -> Iterator[VectorScope]:
     """The parameters that a function, or one around it, never reads."""
     for each in frame.nesting():
         if each.function is None:
@@ -24,7 +25,10 @@ def ignored_by(context: Context, frame: Frame) -> Iterator[VectorScope]:
         used, logged = _names_read(definition)
         for name, value in each.parameters.items():
             is_injected = isinstance(value, Param) and value.provider
-            if name not in used and not is_injected and (kind := _kind(context, name)) is not None:
+            if name in used or is_injected or name in ("self", "cls", "kwargs", "args"):
+                continue
+            passed = (mark.kind for mark in reader.read(value).firm if mark.field and mark.kind in PRINCIPALS)
+            if (kind := next(passed, _kind(context, name))) is not None:
                 yield _scope(context, "ignored", kind, each, name, name in logged)
 
 
