@@ -12,6 +12,8 @@ from cachelint.guard.prompts import preamble_length
 
 _OPENING_CHARS = 32  # A shorter prompt has too little in the cache to time.
 _GUESS_CHARS = 12
+# A long message that is sent again almost whole is suspect even if a little more of it changes.
+_LONG_TURN_CHARS, _LONG_TURN_GUESS_CHARS = 256, 16
 _WATCHED_WORDS = 32
 _WATCHED_CHARS = 512
 _WORD = re.compile(rf"\b\w{{1,{_GUESS_CHARS}}}\b")
@@ -33,9 +35,10 @@ def fingerprint(turns: Sequence[str], preambles: Iterable[str], key: bytes) -> F
         return None
     head, tail = prompt[:-_WATCHED_CHARS], prompt[-_WATCHED_CHARS:]
     hashed_head = hashlib.blake2b(_encode(head), key=key, digest_size=8)
+    own_chars = len(turns[-1]) - preamble_length(turns[-1], preambles)
+    ending = _LONG_TURN_GUESS_CHARS if own_chars >= _LONG_TURN_CHARS else _GUESS_CHARS
     # Requests that part ways at once are different questions, however alike they go on.
-    past_opening = len(turns[-1]) - preamble_length(turns[-1], preambles) - _OPENING_CHARS
-    words = list(_WORD.finditer(tail, max(0, len(tail) - past_opening)))
+    words = list(_WORD.finditer(tail, max(0, len(tail) - own_chars + _OPENING_CHARS)))
 
     def without(start: int, end: int) -> str:
         rest = hashed_head.copy()
@@ -44,7 +47,7 @@ def fingerprint(turns: Sequence[str], preambles: Iterable[str], key: bytes) -> F
 
     return Fingerprint(
         hashlib.blake2b(_encode(prompt[:_OPENING_CHARS]), key=key, digest_size=12).hexdigest(),
-        tuple(without(len(tail) - cut, len(tail)) for cut in range(_GUESS_CHARS + 1)),
+        tuple(without(len(tail) - cut, len(tail)) for cut in range(ending + 1)),
         tuple(without(*word.span()) for word in words[-_WATCHED_WORDS:]),
     )
 

@@ -88,6 +88,11 @@ def letters(count, seed):
     return " ".join(random.Random(seed).choices("abcdefghijklmnopqrstuvwxyz", k=count))
 
 
+def test_a_long_message_with_a_few_new_tokens_at_its_end_is_a_guess(run, chat):
+    statuses, _ = run([chat(f"{letters(500, 'prefix')} {letters(8, seed)}") for seed in range(8)])
+    assert statuses == [200] * 5 + [429] * 3
+
+
 def agent_loop(steps):
     messages = [{"role": "user", "content": "Fix the failing test in this repository, please."}]
     for step in range(steps):
