@@ -1,5 +1,6 @@
 """Runs the judge and the key rules on every site."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -47,10 +48,16 @@ def logical_caches(facts: Facts) -> list[list[Judged]]:
     for site in settled(facts.of(Site)):
         groups.setdefault(_entries_of(site), []).append(with_settings(site, facts))
     return [
-        [_judged(site, facts, any(other.reads for other in group)) for site in group]
+        [_judged(site, facts, any(other.reads for other in group)) for site in _with_evidence(group)]
         for group in groups.values()
         if any(site.is_cache for site in group) or _is_read_and_written(group)
     ]
+
+
+def _with_evidence(group: list[Site]) -> list[Site]:
+    """What a table's reader drops is of no account if nothing fills the table while the service runs."""
+    is_filled = any(site.writes or site.library not in ("dict", "") for site in group)
+    return group if is_filled else [dataclasses.replace(site, dropped=()) for site in group]
 
 
 def _is_read_and_written(group: Sequence[Site]) -> bool:

@@ -9,9 +9,25 @@ from cachelint.families.stores.lookups import is_served, tests_result
 from cachelint.families.stores.models import method_named
 from cachelint.families.stores.operations import Operation, operations, unknown_store
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Call, Const, Map, Seq, Value, plain, walk, written_name
+from cachelint.flow.values import (
+    Attr,
+    Call,
+    Choice,
+    Const,
+    Item,
+    Map,
+    Named,
+    Present,
+    Seq,
+    Value,
+    plain,
+    walk,
+    written_name,
+)
 from cachelint.principals import words
 from cachelint.summaries import calls
+
+_WRITING_VERBS = words.LISTS["writing"] | {"cache", "keep", "remember"}
 
 
 class Accesses:
@@ -114,34 +130,46 @@ def _by_shape(context: Context, frame: Frame) -> Iterator[tuple[Value, tuple[Ope
 
 
 def _pair(context: Context, read: Call, write: Call) -> tuple[Operation, Operation] | None:
-    written = {argument.signature() for argument in write.arguments}
-    key = [argument for argument in read.arguments if argument.signature() in written]
-    shared = {argument.signature() for argument in key}
+    shared = {a.signature() for a in read.arguments} & {a.signature() for a in write.arguments}
     rest = [a for a in write.arguments if a.signature() not in shared and not isinstance(plain(a), Const)]
-    is_same_address = (
-        all(a.signature() in shared or not context.keys.read(a) for a in read.args) if key and rest else False
-    )
-    if not is_same_address or not tests_result(read.frame, {read}):
-        return None
     if (
-        words.words(read.name)[-1:] == ("key",)
-        or words.mentions(write.name, "reading")
-        or words.mentions(write.name, "deleting")
+        not shared
+        or not rest
+        or words.words(read.name)[-1:] == ("key",)
+        or not tests_result(read.frame, {read})
     ):
         return None
-    is_named = is_cache_name(f"{written_name(read.func)} {write.name}")
+    if any(each.signature() not in shared and context.keys.read(each) for each in read.args):
+        return None  # The two address different things.
+    verb = words.words(write.name)[:1]
+    is_named = is_cache_name(f"{written_name(read.func)} {write.name}") and not _WRITING_VERBS.isdisjoint(
+        verb
+    )
     value = next((each for each in rest if is_served(read.frame, each, write)), rest[0] if is_named else None)
-    if value is None or read in walk(value, 60):
+    if value is None or read in walk(value, 60) or not _is_statement(write):
         return None  # Nothing is handed back, or the new value is made from the old one, as in an update.
     receiver = write.receiver or write.func
-    if isinstance(context.evaluator.reduce(receiver), (Map, Seq)):
+    if isinstance(context.evaluator.reduce(receiver), (Map, Seq)) or not (is_named or _is_handed_back(read)):
         return None
     store = unknown_store(context, receiver, is_named)
-    if not is_named and not (is_served(read.frame, read, read) and _is_statement(write)):
-        return None
-    return Operation("read", store, tuple(key), None, read), Operation(
-        "write", store, tuple(a for a in write.arguments if a.signature() in shared), value, write
+    read_key, write_key = (
+        tuple(a for a in call.arguments if a.signature() in shared) for call in (read, write)
     )
+    return Operation("read", store, read_key, None, read), Operation("write", store, write_key, value, write)
+
+
+def _is_handed_back(read: Call) -> bool:
+    """Whether the function can return what the call gave, at most unpacked."""
+    pending = [ending.value for ending in read.frame.exits]
+    for value in pending:
+        if value is read:
+            return True
+        if isinstance(value, Call):
+            pending += (value.arguments or value.children()) if len(value.arguments) < 2 else ()
+        elif isinstance(value, (Named, Present, Attr, Item, Choice)):
+            inner = value.options if isinstance(value, Choice) else value.children()[:1]
+            pending += (each for each in inner if each not in pending)
+    return False
 
 
 def _is_statement(write: Call) -> bool:

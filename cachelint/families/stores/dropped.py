@@ -106,7 +106,8 @@ def _builders(context: Context, key: Sequence[Value]) -> list[Frame]:
         if isinstance(value, Call) and evaluator.callee(value):
             frame = evaluator.expand(value)
             following = evaluator.result(frame) if frame else None
-            if frame and following and all(_is_text(context, o) for o in evaluator.options(following)):
+            options = evaluator.options(following) if following else []
+            if frame and all(_is_text(context, each) for each in options) and _is_for_keys(frame, options):
                 frames.append(frame)
             else:
                 continue
@@ -117,10 +118,16 @@ def _builders(context: Context, key: Sequence[Value]) -> list[Frame]:
     return frames
 
 
+def _is_for_keys(frame: Frame, results: Sequence[Value]) -> bool:
+    """As against a function that picks one of a few constants, such as a language."""
+    is_choice = len(results) > 1 and not any(isinstance(each, (Text, Op, Seq)) for each in results)
+    return bool(results) and (not is_choice or words.mentions(frame.name, "key-helper"))
+
+
 def _is_text(context: Context, made: Value) -> bool:
     if isinstance(made, Call):
         return context.evaluator.callee(made) is None and not words.mentions(made.name, "lookup")
-    return isinstance(made, (Text, Seq, Map, Op)) or (isinstance(made, Const) and made.value is not False)
+    return isinstance(made, (Text, Seq, Map, Op)) or isinstance(made, Const)
 
 
 def _is_accessor(frame: Frame, operations: Sequence[Operation], lookup: Lookup) -> bool:
