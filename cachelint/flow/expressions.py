@@ -193,10 +193,18 @@ class ExpressionTracer:
         is_and = isinstance(node.op, ast.And)
         guards, operands = self.guards, []
         for operand in node.values:
-            operands.append(self.value(operand))
+            value = self.value(operand)
+            truth = None if is_and or operand is node.values[-1] else self.constants.known_truth(value)
+            if truth is False:
+                continue
+            operands.append(value)
+            if truth:
+                break
             if len(operands) < MOST_UNROLLED:
                 self.guards = (*self.guards, Guard(operands[-1], is_and))
         self.guards = guards
+        if len(operands) == 1:
+            return operands[0]
         return self._made(Op("And", operands) if is_and else Choice(operands, fallback=True), node)
 
     def _conditional(self, node: ast.IfExp) -> Value:

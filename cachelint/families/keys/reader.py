@@ -214,7 +214,9 @@ class KeyReader:
             if not (parts[0].hashed or parts[0].kind or parts[0].form in ("random", "opaque", "number")):
                 return (self._computed(named.name, named, parts[0].via),)
         is_identity = kind not in (None, Kind.REQUEST) and not any(p.kind and p.exact for p in parts)
-        is_text = any(part.hashed or part.unframed for part in parts)
+        is_text = any(
+            part.hashed or part.unframed or part.omitted or part.form in ("id", "uuid") for part in parts
+        )
         if is_identity or (not kind and words.is_identifier(named.name) and not is_text):
             return (*parts, self._computed(named.name, named))
         return parts

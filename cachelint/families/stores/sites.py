@@ -28,7 +28,7 @@ from cachelint.families.stores.operations import Operation
 from cachelint.families.stores.purposes import holds_no_data, is_conversation
 from cachelint.findings import Span
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Attr, Call, Const, Function, Named, Param, Value, walk
+from cachelint.flow.values import Attr, Call, Const, Function, Named, Param, Value, plain, walk
 from cachelint.principals import words
 from cachelint.principals.inputs import Input
 from cachelint.principals.words import LISTS, PERSONAL, Kind
@@ -66,7 +66,13 @@ def site_of(
     expression = (
         key_expression(main.key[0], context.evaluator.vocabulary.kind) if has_expression else main.event
     )
-    builder = builder_of(context.evaluator, expression) if expression is not main.event else None
+    if has_expression and _is_named_by_caller(expression, main):
+        expression = main.origin.event
+    builder = (
+        builder_of(context.evaluator, expression)
+        if expression not in (main.event, main.origin.event)
+        else None
+    )
     frame = (memoized or context.own_frame) if is_memoizer else main.origin.frame
     sketch = sketch_of(context, main)
     said = set(words.words(f"{describe.skeleton(sketch)} {store.home.name} {frame.name}"))
@@ -165,6 +171,21 @@ def _key_part(context: Context, guards: Guards, part: Input, is_private: bool) -
     if part.client == "path" and part.kind == Kind.USER and not is_id and not authorised:
         part = part._replace(kind=None, form="text")  # whose page it is, and not who is asking
     return part_of(part, context.span(part.value), authorised)
+
+
+def _is_named_by_caller(expression: Value, main: Operation) -> bool:
+    """Whether one wrapper serves many caches, which its callers tell apart by constants that they pass."""
+    inner = expression.frame.chain()
+    if main.origin.frame not in inner[1:]:
+        return False
+    wrapper = inner[inner.index(main.origin.frame) - 1]
+    given = (plain(parameter) for parameter in wrapper.parameters.values())
+    texts = {
+        each
+        for each in given
+        if isinstance(each, Const) and isinstance(each.value, str) and each.frame is main.origin.frame
+    }
+    return not texts.isdisjoint(walk(expression, 100))
 
 
 def _span_of_key(context: Context, expression: Value, main: Operation) -> Span:
