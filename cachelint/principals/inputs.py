@@ -148,7 +148,8 @@ class InputReader:
     def _handed_on(self, parameter: Param) -> str:
         """A dependency that merely returns a header is no authentication."""
         supplied = parameter.provider and self._evaluator.step(parameter)
-        inputs = self.read(supplied) if supplied else ()
+        found = self.dependencies.read(supplied) if supplied else ()
+        inputs = self.identify_all(each for each in found if each.root is not parameter)
         return next((each.client for each in inputs if each.direct and each.client), "")
 
     def form(self, name: str, annotation: ast.expr | None = None) -> Form:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from cachelint.families.context import Context
-from cachelint.families.stores.homes import Home, is_cache_name
+from cachelint.families.stores.homes import Home
 from cachelint.families.stores.models import Action
 from cachelint.families.stores.operations import Operation, Store
 from cachelint.flow.values import Attr, Call, Changed, Named, Op, Value, plain, walk
@@ -19,7 +19,7 @@ def operations(context: Context, event: Value) -> Iterator[Operation]:
     if isinstance(event, Call) and (found := _file_operation(context, event)):
         action, path, value = found
         names = [getattr(part, "name", "") for part in walk(path, 30) if isinstance(part, (Attr, Named))]
-        is_named = any(map(is_cache_name, [*names, event.frame.name]))
+        is_named = any("cache" in name.lower() for name in (*names, event.frame.name))
         yield Operation(
             action, Store(Home("files", "disk", "process"), "disk", is_named), (path,), value, event
         )
