@@ -12,6 +12,8 @@ SHORTEST = 4
 _LITERAL = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
 _PIECE = re.compile(rf"\{{[^{{}}]*\}}|%\w|((?:[^{{}}%]){{{SHORTEST},}})")
 _FIELD = re.compile(r"""\{[^{}"']*\}""")
+_OUR_LABEL = re.compile(r"\([a-z ]+\)")
+"""What stands for a key where there is none to show, such as "(unknown)"."""
 _NAME = re.compile(r"[^\W\d][\w.]*")
 _WORDS = re.compile(r"[A-Za-z_. -]+|\w{,7}")
 """Text that could be ours, or the name of something."""
@@ -39,6 +41,8 @@ class Origins:
 
     def code(self, text: str) -> str:
         """An expression, or a key with `{}` around each input."""
+        if _OUR_LABEL.fullmatch(text):
+            return text
         stretches = list(find_secrets(text, is_python=True))
         for secret in self.secret:
             stretches += (each for each in _occurrences(secret, text) if not self._is_plain(text, *each))
@@ -53,11 +57,11 @@ class Origins:
 
     def _is_plain(self, text: str, start: int, end: int) -> bool:
         """Whether a stretch that reads like a secret is an input's name, or part of a plain literal."""
-        if not _WORDS.fullmatch(text[start:end]):
-            return False
-        covers = [match.span() for match in _FIELD.finditer(text)]
+        stretch = text[start:end]
+        is_word = _WORDS.fullmatch(stretch)
+        covers = [match.span() for match in _FIELD.finditer(text)] if is_word else []
         for plain in self.plain:
-            if text[start:end] in plain:
+            if stretch in plain and (is_word or stretch != plain):
                 covers += _occurrences(plain, text)
         return any(left <= start and end <= right for left, right in covers)
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from cachelint.project.quoting import Origins
+
 from ..workspace import LEAK
 
 PYTHON_2 = 'print "debug"\n'
@@ -119,7 +121,7 @@ def test_the_closing_line_counts_what_the_inventory_leaves_unresolved(workspace)
 
 
 def test_a_secret_is_masked_only_where_it_came_from(workspace):
-    names = 'TOKEN = "token"\nPASSWORD = "value"\nAUTH = "tenant"\nSECRET = "correct-horse"\n'
+    names = 'TOKEN = "token"\nPASSWORD = "value"\nAUTH = "tenant"\nPWD = "age:"\nSECRET = "correct-horse"\n'
     keys = "from app.names import SECRET\n" + KEYS.replace("doc:", "token_usage:{SECRET}:")
     workspace.write({**SERVICE, "app/names.py": names, "app/keys.py": keys})
     (entry,) = json.loads(workspace.run("inventory", "--format", "json").stdout)["entries"]
@@ -130,3 +132,8 @@ def test_a_secret_is_masked_only_where_it_came_from(workspace):
 def test_a_suffix_in_capitals_is_python_too(workspace):
     workspace.write({"APP.PY": LEAK})
     assert workspace.found() == ["APP.PY:11 CL101"]
+
+
+def test_our_own_label_for_a_missing_key_is_never_masked():
+    assert Origins(secret={"none"}).code("(none)") == "(none)"
+    assert Origins(secret={"none"}).code("none:{name}") == "****:{name}"
