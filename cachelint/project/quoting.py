@@ -14,6 +14,7 @@ _PIECE = re.compile(rf"\{{[^{{}}]*\}}|%\w|((?:[^{{}}%]){{{SHORTEST},}})")
 _FIELD = re.compile(r"""\{[^{}"']*\}""")
 _OUR_LABEL = re.compile(r"\([a-z ]+\)")
 """What stands for a key where there is none to show, such as "(unknown)"."""
+_ATTRIBUTE = re.compile(r"[a-z_]+(?:\.[a-z_]+)+")
 _NAME = re.compile(r"[^\W\d][\w.]*")
 _WORDS = re.compile(r"[A-Za-z_. -]+|\w{,7}")
 """Text that could be ours, or the name of something."""
@@ -37,7 +38,7 @@ class Origins:
     def sentence(self, text: str) -> str:
         """Code stands between backticks. The words around it are ours, and stay."""
         parts = text.split("`")
-        return "`".join(self.code(part) if n % 2 else self._prose(part) for n, part in enumerate(parts))
+        return "`".join(self._quoted(part) if n % 2 else self._prose(part) for n, part in enumerate(parts))
 
     def code(self, text: str) -> str:
         """An expression, or a key with `{}` around each input."""
@@ -47,6 +48,10 @@ class Origins:
         for secret in self.secret:
             stretches += (each for each in _occurrences(secret, text) if not self._is_plain(text, *each))
         return star(text, stretches)
+
+    def _quoted(self, text: str) -> str:
+        is_attribute = _ATTRIBUTE.fullmatch(text) and text not in self.secret
+        return text if is_attribute else self.code(text)
 
     def _prose(self, text: str) -> str:
         def is_quoted(start: int, end: int) -> bool:

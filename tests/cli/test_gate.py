@@ -137,3 +137,8 @@ def test_a_suffix_in_capitals_is_python_too(workspace):
 def test_our_own_label_for_a_missing_key_is_never_masked():
     assert Origins(secret={"none"}).code("(none)") == "(none)"
     assert Origins(secret={"none"}).code("none:{name}") == "****:{name}"
+
+
+def test_an_attribute_named_like_a_secret_is_not_masked():
+    origins = Origins(secret={"api_key"})
+    assert origins.sentence("`self.api_key` is in `v1:api_key`") == "`self.api_key` is in `v1:*******`"
