@@ -79,7 +79,7 @@ class JobRunner:
         descend = frozenset(job.descend)
 
         def context(frame: Frame, subject: Function | Class | None, own: Frame | None = None) -> Context:
-            reader = DependencyReader(evaluator, self._models, self._summaries.of)
+            reader = DependencyReader(evaluator, self._models, self._summaries.budgeted)
             return Context(reader, self._config, (frame, own or frame), subject, descend, requests)
 
         if definition.kind == "module":

@@ -92,10 +92,10 @@ class InputReader:
         self._known: dict[Dependency, Input] = {}
 
     def read(self, value: Value) -> Inputs:
-        return self.identify_all(self.dependencies.read(value))
+        return self.read_all([value])
 
     def read_all(self, values: Iterable[Value]) -> Inputs:
-        return self.identify_all(self.dependencies.read_all(values))
+        return self.identify_all(self.dependencies.ask(values))
 
     def identify_all(self, found: Iterable[Dependency]) -> Inputs:
         return tuple(map(self.identify, found))

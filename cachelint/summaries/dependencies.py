@@ -63,6 +63,10 @@ class Question(NamedTuple):
     """Arguments that settle which branches run: True, False, None or PRESENT."""
 
 
+Summarise = Callable[[Question], Dependencies | None]
+"""None where the budget is spent, or the call comes back to a function whose summary is in the making."""
+
+
 class DependencyReader:
     """`held` has the signatures of what a key holds.
 
@@ -73,17 +77,24 @@ class DependencyReader:
         self,
         evaluator: Evaluator,
         models: Models,
-        summaries: Callable[[Question], Dependencies | None],
+        summaries: Callable[[], Summarise],
         held: Set[int] = frozenset(),
     ) -> None:
         self.evaluator = evaluator
         self.models = models
-        self._summaries = summaries
+        self._new_budget = summaries
+        self._summaries = summaries()
         self._held = held
         self._known: dict[Value, Dependencies] = {}
 
-    def holding(self, held: Set[int]) -> "DependencyReader":
-        return DependencyReader(self.evaluator, self.models, self._summaries, held)
+    def ask(self, values: Iterable[Value]) -> Dependencies:
+        """As `read_all`, with a budget of its own."""
+        self._summaries = self._new_budget()
+        return self.read_all(values)
+
+    def holding(self, held: Set[int], follows_calls: bool = True) -> "DependencyReader":
+        summaries = self._new_budget if follows_calls else lambda: lambda question: None
+        return DependencyReader(self.evaluator, self.models, summaries, held)
 
     def read(self, value: Value) -> Dependencies:
         if type(value) is Const:
@@ -345,7 +356,11 @@ class DependencyReader:
         frame = self._bound(call, function)
         summary = self.summary(function, subject, frame)
         if summary is None:
-            return self.given_to(call)
+            receiver = (
+                derived(self.read(function.receiver)) if function.receiver and subject == RETURNED else ()
+            )
+            is_recursion = any(each.qualified == function.qualified for each in call.frame.chain())
+            return (*self.given_to(call), *receiver, *(() if is_recursion else (_gap(call),)))
         found: list[Dependency] = []
         for each in summary:
             parameter = frame.parameters.get(each.path[0])

@@ -9,15 +9,20 @@ from cachelint.models import Models
 from cachelint.principals.words import Vocabulary
 from cachelint.program.codebase import Codebase
 from cachelint.summaries import arguments
-from cachelint.summaries.dependencies import PRESENT, RETURNED, WRAPPED, DependencyReader, Question
+from cachelint.summaries.dependencies import PRESENT, RETURNED, WRAPPED, DependencyReader, Question, Summarise
 from cachelint.summaries.dependency import Dependencies, Dependency, derived, merged
 from cachelint.summaries.evaluator import Evaluator
+
+_BUDGET = 40
+"""Summaries that one summary may take. A call after that is a gap. It limits breadth, and not depth."""
 
 
 class _Summary(NamedTuple):
     dependencies: Dependencies
     consulted: frozenset[str]
     """What it rests on, which every job that uses it rests on too."""
+    cost: int
+    """How many summaries it took, its own included."""
 
 
 class Summaries:
@@ -35,22 +40,33 @@ class Summaries:
         self._reached = 0
         """The least depth that a recursive call has come back to."""
 
-    def of(self, question: Question) -> Dependencies | None:
-        """None for a call back into a function whose summary is in the making."""
-        if question in self._open:
-            self._reached = min(self._reached, self._open[question])
-            return None
-        summary = self._known.get(question) or self._make(question)
-        self._codebase.consulted |= summary.consulted
-        return summary.dependencies
+    def budgeted(self, asked: dict[Question, int] | None = None) -> Summarise:
+        """Gives summaries until their costs add up to the budget, whether or not they were known already."""
+        costs = {} if asked is None else asked
+
+        def summarise(question: Question) -> Dependencies | None:
+            if question in self._open:
+                self._reached = min(self._reached, self._open[question])
+                return None
+            is_spent = question not in costs and sum(costs.values()) > _BUDGET
+            if is_spent and not self._vocabulary.kind(question.name.rpartition(".")[2]):
+                return None
+            summary = self._known.get(question) or self._make(question)
+            self._codebase.consulted |= summary.consulted
+            costs[question] = summary.cost
+            return summary.dependencies
+
+        return summarise
 
     def _make(self, question: Question) -> _Summary:
         depth = self._open[question] = len(self._open)
         outer_reached, self._reached = self._reached, depth
         outer_consulted, self._codebase.consulted = self._codebase.consulted, set()
         first_member = len(self._recursion)
+        asked: dict[Question, int] = {}
         try:
-            summary = _Summary(self._dependencies(question), frozenset(self._codebase.consulted))
+            found = self._dependencies(question, asked)
+            summary = _Summary(found, frozenset(self._codebase.consulted), 1 + sum(asked.values()))
         finally:
             del self._open[question]
             self._codebase.consulted = outer_consulted
@@ -63,13 +79,13 @@ class Summaries:
         ambient = derived(each for each in summary.dependencies if each.source == "context")
         for member in self._recursion[first_member:]:
             own = self._known[member].dependencies
-            self._known[member] = _Summary(merged((*own, *ambient)), summary.consulted)
+            self._known[member] = summary._replace(dependencies=merged((*own, *ambient)))
         del self._recursion[first_member:]
         return summary
 
-    def _dependencies(self, question: Question) -> Dependencies:
+    def _dependencies(self, question: Question, asked: dict[Question, int]) -> Dependencies:
         evaluator = Evaluator(self._codebase, self._vocabulary)
-        reader = DependencyReader(evaluator, self._models, self.of)
+        reader = DependencyReader(evaluator, self._models, lambda: self.budgeted(asked))
         frame = _traced(evaluator, question)
         if question.subject == RETURNED:
             result = evaluator.result(frame)

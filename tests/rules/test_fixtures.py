@@ -1,6 +1,7 @@
 """Each folder in fixtures/<family>/ is a project in which every finding is announced by a comment.
 
 `# expect: CL101` ends the line that is reported, and `# expect-next: CL501` stands on the line above it.
+`# safe` or `# unresolved` ends the line of an inventory entry with that verdict.
 """
 
 import re
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cachelint import engine, pipeline
+from cachelint import checks, engine, pipeline
 from cachelint.program.triggers import Trigger
 from cachelint.project.config import load_config
 from cachelint.project.files import discover
@@ -18,6 +19,7 @@ PROJECTS = [
     *(folder for folder in sorted(FIXTURES.glob("*/*")) if folder.is_dir() and folder.parent.name != "demo"),
 ]
 EXPECTATION = re.compile(r"(?:#|--) expect(?P<next>-next)?: (?P<codes>CL\d+(?:, CL\d+)*)")
+VERDICTS = {"# safe": "pass", "# unresolved": "unresolved"}
 each_project = pytest.mark.parametrize("folder", PROJECTS, ids=lambda f: f"{f.parent.name}/{f.name}")
 
 
@@ -45,6 +47,20 @@ def findings(folder):
 def test_reports_exactly_what_is_announced(folder):
     reported = [(finding.span.path, finding.span.line, finding.code) for finding in findings(folder)]
     assert sorted(set(reported)) == sorted(expected(folder))
+
+
+@each_project
+def test_near_misses_are_seen_and_judged_as_announced(folder):
+    announced = {
+        (path.relative_to(folder).as_posix(), number, verdict)
+        for path in folder.rglob("*.py")
+        for number, line in enumerate(path.read_text("utf-8").split("\n"), 1)
+        for marker, verdict in VERDICTS.items()
+        if line.endswith(marker)
+    }
+    outcome = pipeline.analyse(discover(folder, load_config(folder)), jobs=1, use_cache=False)
+    listed = {(*entry.span[:2], entry.verdict) for entry in checks.inventory(outcome.facts)}
+    assert announced - listed == set()
 
 
 @each_project

@@ -21,7 +21,13 @@ def inputs_of(
     context: Context, writes: Sequence[Operation], key: Sequence[Input], lookup: Lookup
 ) -> list[Input]:
     key = [part for part in key if not (part.omitted or (part.switched and part.kind))]
-    reader = context.inputs.dependencies.holding(set(_held(context, writes, key)))
+    # Under one person's key, nothing that a callee reads of the request can be someone else's.
+    is_personal = any(
+        p.kind in (Kind.USER, Kind.CREDENTIAL) and p.exact and not (p.optional or p.client or p.weak or p.cut)
+        for p in key
+    )
+    follows_calls = not is_personal or writes[0].store.users_switch_tenants if writes else False
+    reader = context.inputs.dependencies.holding(set(_held(context, writes, key)), follows_calls)
     paths = [_object_path(part) for part in key if not part.cut and part.source != "computed"]
     found = []
     for operation in writes:
