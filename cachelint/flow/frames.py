@@ -26,6 +26,8 @@ class Frame:
         self.call = call
         """The call that led here; None where tracing began."""
         self.depth: int = call.frame.depth + 1 if call else 0
+        self.generation: int = call.frame.generation if call else 0
+        """How many objects were set up, each inside the last, on the way here."""
         self.parameters: Variables = {}
         self._variables: Variables = {}
         self.settle: Callable[[], Variables] | None = None

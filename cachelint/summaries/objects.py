@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from cachelint.summaries.evaluator import Evaluator
 
 _MOST_ANCESTORS = 40
+_MOST_GENERATIONS = 6
+"""An object may hold another of its own class, and so on without end."""
 _BINDING = re.compile(r"(?:classmethod|staticmethod|property|cached_attribute|reify) ")
 _PROPERTY = re.compile(r"property$|^cached_attribute$|^reify$")
 _ClassKey = tuple[str, str]
@@ -266,11 +268,11 @@ class Objects:
         if method_name not in instance.method_frames:
             instance.method_frames[method_name] = None
             method = self.class_member(instance.cls, method_name, instance)
-            if isinstance(method, Function):
+            if isinstance(method, Function) and instance.frame.generation < _MOST_GENERATIONS:
                 call = instance.call if method_name == "__init__" else None
                 lifetime = instance.call.frame.lifetime if instance.call else "instance"
                 traced = instance.method_frames[method_name] = self._evaluator.trace(method, call, lifetime)
-                traced.holder = instance.holder
+                traced.holder, traced.generation = instance.holder, instance.frame.generation + 1
         return instance.method_frames[method_name]
 
     def _set_by(self, instance: Instance, method_name: str, name: str) -> Value | None:

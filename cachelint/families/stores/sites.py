@@ -79,7 +79,7 @@ def site_of(
     comparison = guards.owner_comparison()
     refusal = comparison and guards.refusal(comparison)
     gate = guards.gate() if is_cache else None
-    unseen = unseen_part(written, inputs, sketch)
+    unseen = unseen_part(written, inputs, "" if is_memoizer else sketch)
     site = Site(
         chain=context.chain(main.event),
         store=store.home.name,
