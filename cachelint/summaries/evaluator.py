@@ -299,7 +299,7 @@ class Evaluator:
             return self._after_call(value)
         if isinstance(value, Element):
             members = containers.items(self, value.base)
-            spreads = [m.value for m in members or () if isinstance(m, Spread) and not m.tests]
+            spreads = [m.value for m in members or () if isinstance(m, Spread)]
             return spreads[0] if members and len(members) == len(spreads) == 1 else None
         if isinstance(value, Op) and value.operator == "Mod":
             return texts.from_percent(self, value)
@@ -331,6 +331,10 @@ class Evaluator:
             base = self.reduce(item.base)
             if isinstance(base, Seq) and not any(isinstance(member, Spread) for member in base.items):
                 return base.items[position] if -len(base.items) <= position < len(base.items) else None
+            if isinstance(base, Element) and isinstance(zipped := self.reduce(base.base), Call):
+                if zipped.name == "zip" and 0 <= position < len(zipped.args):
+                    element: Element = Element(zipped.args[position]).like(item)
+                    return element
             if isinstance(base, Choice) and any(isinstance(option, Seq) for option in self.options(base)):
                 parts = [Item(option, item.index).like(item) for option in base.options]
                 return either(parts, base.tests)

@@ -56,7 +56,9 @@ def gains_from_callers(site: Site) -> bool:
         return site.computes and any(
             p.exact and p.kind in (Kind.TENANT, Kind.USER, Kind.MODEL) for p in missing
         )
-    if missing and all(part.kind == Kind.CREDENTIAL or "." in part.label for part in missing):
+    if missing and all(
+        p.kind == Kind.CREDENTIAL or ("." in p.label and p.kind != Kind.MODEL) for p in missing
+    ):
         # They may pass the operator's own settings.
         return all(part.source == "parameter" and not part.label.startswith("request") for part in missing)
     if site.computes and not missing and not coverage.scopes(site.key):

@@ -29,7 +29,7 @@ def operations(context: Context) -> Iterator[Operation]:
         event
         for event in accesses(context).events
         if isinstance(event, Assign) and event.how != "item" and event.guards and event.value is not None
-        if not event.frame.name.endswith("__init__")
+        if not event.frame.name.endswith(("__init__", "__post_init__"))
         if event.how == "global" or may_outlive_call(context, Attr(event.base, ""))
         if not isinstance(event.base, Named)
         or event.base.scope != "closure"
