@@ -131,7 +131,7 @@ def _built_in_kind(
         return Kind.TENANT
     if noun in LISTS["credential"]:
         is_other = noun == "token" and qualifier in LISTS["other-token"]
-        return None if is_other or "name" in suffixes or "id" in suffixes else Kind.CREDENTIAL
+        return None if is_other or {"name", "id", "ids"}.intersection(suffixes) else Kind.CREDENTIAL
     if qualifier in LISTS["not-the-caller"] or "count" in parts or "by" in parts:
         return None
     has_id = not IDENTIFIERS.isdisjoint(suffixes)
