@@ -38,7 +38,7 @@ def engine(llama_server):
 def probe(monkeypatch):
     for tenant, key in KEYS.items():
         monkeypatch.setenv(tenant, key)
-    return lambda url: run(Settings(url, key_env=tuple(KEYS), routes=("chat",), prompt_tokens=400))
+    return lambda url: run(Settings(url, key_env=tuple(KEYS), routes=("chat",), shapes=("plain",)))
 
 
 def test_llama_cpp_leaks_bare_and_is_isolated_behind_the_gateway(engine, probe):
