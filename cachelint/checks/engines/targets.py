@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cachelint.checks.engines.setups import setups
 from cachelint.families.deployment.facts import Endpoint, EngineLaunch, LlmProxy, ProxyModel
 from cachelint.families.engines.facts import Address, ClientMade, DefaultAddress, EngineCall
-from cachelint.families.engines.models import EngineModel, engine_at, is_hosted_domain
+from cachelint.families.engines.models import EngineModel, engine_at, is_hosted_domain, is_hosted_model
 from cachelint.families.facts import Facts
 from cachelint.models import Models
 
@@ -25,6 +25,8 @@ class Target(NamedTuple):
     """Another call to the same place that does send a salt."""
     guessed: bool = False
     proxy: LlmProxy | None = None
+    is_vendors: bool = False
+    """Its domain or its model shows that it is hosted, and not just a name or a default."""
 
     @property
     def is_hosted(self) -> bool:
@@ -58,8 +60,12 @@ class Targets:
         )
         # A proxy's models have engines of their own, so a salt for one says nothing of another.
         is_elsewhere = is_elsewhere or (target.proxy is not None and not target.address.engine)
+        is_vendors = is_hosted_domain(self._models, target.address.host) or is_hosted_model(
+            self._models, call.asks_for
+        )
         return target._replace(
-            salted_elsewhere=None if is_elsewhere else self._salted.get(call.address.label)
+            is_vendors=is_vendors,
+            salted_elsewhere=None if is_elsewhere else self._salted.get(call.address.label),
         )
 
     def _injected(self, call: EngineCall) -> Target | None:

@@ -41,6 +41,8 @@ class Salt:
     weak_span: Span | None = None
     unseen: bool = False
     """It is handed in, and nothing shows how it was made."""
+    is_random: bool = False
+    """It is drawn anew for each request."""
 
 
 @fact

@@ -181,6 +181,12 @@ def _is_write(access: Access) -> bool:
     return not isinstance(access.event, Call) or access.event.name not in ("get", "lookup", "exists")
 
 
+def _spells_out_tokens(key: Value) -> bool:
+    """False for one part of what a call returned, and for an attribute of it."""
+    made = plain(key)
+    return not (isinstance(made, (Attr, Item)) and isinstance(plain(made.base), (Call, Item)))
+
+
 def _holds_state(access: Access) -> bool:
     own = set(words.words(_store_name(access)))
     owner = set(words.words(access.event.frame.name.rpartition(".")[0]))
@@ -191,7 +197,8 @@ def _holds_state(access: Access) -> bool:
         source = plain(access.key).children()[0]
         if _mentions_tokens(written_name(source)) and owner.isdisjoint({"radix", "prefix", "trie"}):
             return False
-    for said in (own, owner):
+    # Every field of a KV manager has its owner's words, and most are tables of tasks by id.
+    for said in (own, owner) if _spells_out_tokens(access.key) else (own,):
         if said & _STORE_WORDS or ("prefix" in said and said & {"cache", "caches", "store", "states"}):
             return True
     parts = walk(access.value, 12) if access.value else ()

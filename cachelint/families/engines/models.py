@@ -29,6 +29,8 @@ class EngineModel:
 class HostedApiModel:
     domains: tuple[str, ...] = ()
     """Each covers its subdomains, and may hold `*`."""
+    models: tuple[str, ...] = ()
+    """Patterns for the names of models that no one else serves."""
     words: tuple[str, ...] = ()
 
 
@@ -70,6 +72,11 @@ def engine_at(
 def is_hosted_domain(models: Models, host: str) -> bool:
     domains = (domain for model in models.of(HostedApiModel) for domain in model.domains)
     return any(fnmatchcase(f".{host}", f"*.{domain}") for domain in domains)
+
+
+def is_hosted_model(models: Models, name: str) -> bool:
+    patterns = (pattern for model in models.of(HostedApiModel) for pattern in model.models)
+    return any(fnmatchcase(name.removeprefix("openai/").removeprefix("openai:"), each) for each in patterns)
 
 
 def names_a_vendor(models: Models, names: Iterable[str]) -> bool:

@@ -78,6 +78,9 @@ def judge(context: Context, value: Value, call: Call) -> tuple[Salt, Override | 
         weakness=weakness,
         weak_span=culprit and context.span(culprit.value),
         unseen="unseen" in kinds and not any(each.hashed for each in found),
+        is_random=any(
+            each.what == "private" and _RANDOM.match(context.evaluator.origin(each.value)) for each in found
+        ),
     )
     return salt, _chosen_by_client(context, found)
 

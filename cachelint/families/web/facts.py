@@ -249,6 +249,13 @@ class CacheMetric:
 
 
 @fact
+class MetricUpdate:
+    metric: Span
+    runs: bool
+    """False in a plain function, until a call of it is seen."""
+
+
+@fact
 class HitDelay:
     function: str
     """As "path:name"; empty for middleware."""

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 from cachelint.families.context import Context
 from cachelint.families.web import guards, naming, views
-from cachelint.families.web.facts import CacheMetric, MetricsGuard, MetricsRoute
+from cachelint.families.web.facts import CacheMetric, MetricsGuard, MetricsRoute, MetricUpdate
 from cachelint.families.web.models import MetricsExporterModel, is_from
 from cachelint.flow.values import Call, Class, Const, Exit, Value
 from cachelint.summaries import containers, texts
 
 _METRICS = frozenset({"Counter", "Gauge", "Histogram", "Summary", "CounterMetricFamily", "create_counter"})
 _MOUNTERS = frozenset({"mount", "Mount", "DispatcherMiddleware", "add_route", "Route", "Litestar", "path"})
-CALLS = _METRICS | _MOUNTERS | {"include"}
+UPDATES = frozenset({"inc", "observe"})
+CALLS = _METRICS | _MOUNTERS | UPDATES | {"include"}
 _ABOUT_HITS = re.compile(
     r"\b(hits?|miss(es)?|lookups?|requests?|quer(y|ies)|results?|outcomes?|events?|operations?)\b"
 )
@@ -21,12 +22,14 @@ _STOPS = re.compile(r"40[134]|Forbidden|NotFound")
 _APART = re.compile(r"\b(metrics?|monitor\w*|management|private)\b")
 
 
-def metrics_facts(context: Context, call: Call) -> Iterator[CacheMetric | MetricsRoute]:
+def metrics_facts(context: Context, call: Call) -> Iterator[CacheMetric | MetricUpdate | MetricsRoute]:
     if call.name in _METRICS and (given := context.evaluator.argument(call, "name", 0)):
         name = texts.template(context.evaluator, given)
         phrase = f"{naming.spaced(name)} , {naming.said(call)}"
         if re.fullmatch(r"[\w:.{}]+", name) and "cache" in phrase and _ABOUT_HITS.search(phrase):
             yield CacheMetric(name, context.span(call))
+    elif call.name in UPDATES and call.receiver:
+        yield from _updates(context, call, call.receiver)
     elif call.name == "include" and call.args and isinstance(call.args[0], Const):
         if call.args[0].value == "django_prometheus.urls":
             yield MetricsRoute(context.span(call), call.frame.symbol, None)
@@ -47,6 +50,25 @@ def guard_in_middleware(context: Context) -> Iterator[MetricsGuard]:
         is_refusal = isinstance(event, Exit) and _STOPS.search(ast.unparse(event.node))
         if is_refusal and any("metrics" in naming.said(guard.test) for guard in event.guards):
             yield MetricsGuard(context.frame.symbol)
+
+
+def _updates(context: Context, call: Call, metric: Value) -> Iterator[MetricUpdate]:
+    for made in context.evaluator.types.lineage(metric):
+        if made.name in _METRICS:
+            # A framework calls what is decorated, and an object's methods are reached in too many ways.
+            function = call.frame.function if call.frame is context.own_frame else None
+            decorators = set(context.evaluator.decorator_names(function)) if function else set()
+            is_plain = (
+                function is not None
+                and not function.closure
+                and (
+                    decorators == {"staticmethod"}
+                    or not (decorators or function.owner or views.is_view(context))
+                )
+            )
+            if is_plain:
+                context.ask_callers()
+            yield MetricUpdate(context.span(made), not is_plain)
 
 
 def _served_at_once(context: Context, call: Call, model: MetricsExporterModel) -> Iterator[MetricsRoute]:

@@ -152,6 +152,8 @@ def _is_about_responses(text: str, called: Set[str]) -> bool:
 
 
 def _is_about_cache(text: str, lowered: str, called: Set[str]) -> bool:
+    if "inc" in called or "observe" in called:
+        return True
     if "key_builder" in text or not called.isdisjoint(("Counter", "create_counter", "Gauge", "Histogram")):
         return True
     is_record = text.startswith("@dataclass") or (text.startswith("class ") and "NamedTuple" in text)
