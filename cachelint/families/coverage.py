@@ -44,13 +44,13 @@ def is_private(part: Part) -> bool:
     """Whether an input differs from one principal to the next, and is not in the key itself."""
     if part.kind in (None, Kind.REQUEST) or part.covered or part.omitted or part.source == "deployment":
         return False
-    if (part.tested and part.exact and part.kind != Kind.RIGHTS) or part.label.endswith(_SIGNED_IN):
+    if (part.tested and part.exact and part.kind != Kind.RIGHTS) or part.label.endswith(SIGNED_IN):
         return False  # All that it shows is whether the caller has one.
     is_subject = part.client == "path" and part.kind == Kind.USER and not words.is_identifier(part.label)
     return not is_subject  # whose page it is, and not who is asking
 
 
-_SIGNED_IN = (".is_authenticated", ".is_anonymous")
+SIGNED_IN = (".is_authenticated", ".is_anonymous")
 
 
 def coverage(part: Part, key: Sequence[Part], principals: Principals = _NO_TABLES) -> Coverage:

@@ -4,19 +4,25 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cachelint.checks import judge
 from cachelint.checks.engines import audience, client_salt, guessable_salt, missing_salt
 from cachelint.checks.engines.targets import Target, Targets
+from cachelint.checks.judge import Safe, Unknown
 from cachelint.checks.web import routing
 from cachelint.families.engines.facts import EngineCall, GuardInstalled
 from cachelint.families.facts import Facts, settled
-from cachelint.findings import Basis, Finding, InventoryEntry, inputs_named_in
+from cachelint.findings import Finding, InventoryEntry, inputs_named_in
+
+_SALT_IT = f"send an HMAC of the principal here, or {judge.REVIEW}"
+_NAME_IT = f"put its address in `.env.example`, or {judge.REVIEW}"
 
 
 class Verdict(NamedTuple):
     call: EngineCall
     target: Target
-    exemption: str
     findings: Sequence[Finding]
+    otherwise: Safe | Unknown
+    """What it is where there are no findings."""
 
 
 def verdicts(facts: Facts) -> list[Verdict]:
@@ -38,15 +44,16 @@ def check(facts: Facts) -> Iterator[Finding]:
 
 
 def inventory(facts: Facts) -> Iterator[InventoryEntry]:
-    by_place = {v.call.span: v for v in sorted(verdicts(facts), key=lambda v: bool(v.findings))}
-    for call, target, exemption, findings in by_place.values():
+    worst_last = sorted(verdicts(facts), key=lambda v: (bool(v.findings), isinstance(v.otherwise, Unknown)))
+    for call, target, findings, otherwise in {each.call.span: each for each in worst_last}.values():
         if target.address.kind == "other" and not target.is_identified:
             continue
         is_salted = not call.gap and target.address.takes_salt
         scopes = [scope for salt in call.salts for scope in salt.scopes] if is_salted and not findings else []
-        doubt = "" if exemption or findings else _doubt(call, target, facts)
+        outcome, reason, basis = (
+            judge.outcome(otherwise) if not findings else ("fail", findings[0].message, None)
+        )
         key = " | ".join(salt.sketch for salt in call.salts)
-        basis: Basis = "configured" if exemption else "scoped"
         yield InventoryEntry(
             "engine-call",
             target.address.engine or ("hosted API" if target.is_hosted else "unidentified engine"),
@@ -54,19 +61,17 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
             call.symbol,
             key or "(none)",
             tuple(dict.fromkeys([*scopes, *target.address.scopes])),
-            "fail" if findings else "unresolved" if doubt else "pass",
-            findings[0].message if findings else exemption or doubt or "every request is salted",
+            outcome,
+            reason,
             tuple(dict.fromkeys(finding.code for finding in findings)),
-            None if findings or doubt else basis,
+            basis,
             tuple(each._replace(held="sometimes") if call.gap else each for each in inputs_named_in(key)),
         )
 
 
 def _verdict(call: EngineCall, target: Target, facts: Facts) -> Verdict:
     if exemption := _exemption(call, target, facts):
-        return Verdict(call, target, exemption, ())
-    if _unserved(call, facts) and not facts.config.strict:
-        return Verdict(call, target, "", ())
+        return Verdict(call, target, (), exemption)
     if target.engine and call.salt_field not in ("cache_salt", target.engine.other_salt):
         call = dataclasses.replace(call, salts=(), gap="missing", decoy=f"`{call.salt_field}`")
     findings = list(filter(None, [missing_salt.check(call, target, facts)]))
@@ -75,21 +80,27 @@ def _verdict(call: EngineCall, target: Target, facts: Facts) -> Verdict:
         if chosen and call.gap == "conditional":
             findings = []
         findings += [*chosen, *guessable_salt.check(call, facts)]
-    return Verdict(call, target, "", findings)
+    if findings and not facts.config.strict and (unserved := _unserved(call, facts)):
+        return Verdict(call, target, (), Unknown(unserved, _SALT_IT))
+    return Verdict(call, target, findings, _doubt(call, target) or Safe("scoped", "every request is salted"))
 
 
-def _exemption(call: EngineCall, target: Target, facts: Facts) -> str:
-    if target.is_hosted:
-        return "a hosted API has no `cache_salt`"
+def _exemption(call: EngineCall, target: Target, facts: Facts) -> Safe | Unknown | None:
+    if target.is_hosted and target.is_vendors:
+        return Safe("configured", "a hosted API has no `cache_salt`")
     if not target.address.caches:
-        return "prefix caching is off"
+        return Safe("no-data", "prefix caching is off")
     if target.address.scopes:
-        return f"each {target.address.scopes[0]} has an engine of its own"
+        return Safe("private", f"each {target.address.scopes[0]} has an engine of its own")
     if call.relays and facts.of(GuardInstalled):
-        return "`CacheGuard` has salted the body"
+        return Safe("scoped", "`CacheGuard` has salted the body")
     if audience.serves_one(facts, call.reach):
-        return "there is one tenant, and no sign of users"
-    return call.harmless
+        return Safe("configured", "there is one tenant, and no sign of users")
+    if target.is_hosted:
+        return Unknown(
+            "it seems to go to a hosted API, but neither its address nor its model shows that", _NAME_IT
+        )
+    return Safe("configured", call.harmless) if call.harmless else None
 
 
 def _unserved(call: EngineCall, facts: Facts) -> str:
@@ -98,15 +109,19 @@ def _unserved(call: EngineCall, facts: Facts) -> str:
     return "" if routing.is_mounted(facts, call.router) else "no application was seen to include its route"
 
 
-def _doubt(call: EngineCall, target: Target, facts: Facts) -> str:
-    if unserved := _unserved(call, facts):
-        return unserved
+def _doubt(call: EngineCall, target: Target) -> Unknown | None:
     if call.gap == "unseen":
-        return "the request is put together out of sight"
+        return Unknown("the request is put together out of sight", _SALT_IT)
     if not target.is_identified:
-        return "the engine could not be identified"
+        return Unknown("the engine could not be identified", _NAME_IT)
     if call.embeds and (call.gap or not target.salts_embeddings):
-        return "only some embedding models cache prefixes"
+        return Unknown("only some embedding models cache prefixes", judge.REVIEW)
     if call.gap or not target.address.takes_salt:
-        return "no salt, and no sign that several principals reach this engine"
-    return "the salt is made out of sight" if any(salt.unseen for salt in call.salts) else ""
+        return Unknown(
+            "it has no salt, and nothing shows that several principals reach this engine", judge.REVIEW
+        )
+    if any(salt.unseen for salt in call.salts):
+        return Unknown("the salt is made out of sight", _SALT_IT)
+    if call.overrides or any(salt.weakness or not (salt.scopes or salt.is_random) for salt in call.salts):
+        return Unknown("nothing shows that each principal has a salt of their own", _SALT_IT)
+    return None

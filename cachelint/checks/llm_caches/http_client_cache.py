@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from cachelint.checks import judge
+from cachelint.checks.judge import Leak, Unknown
 from cachelint.checks.llm_caches.verdict import Place, Verdict
 from cachelint.families.facts import Facts, settled
 from cachelint.families.llm_caches.facts import HttpCache, HttpCacheInstalled, HttpRequest, Sent
@@ -10,7 +12,6 @@ from cachelint.principals.words import Kind
 
 _CODES: dict[str | None, str] = {Kind.TENANT: "CL101", Kind.USER: "CL102", Kind.SESSION: "CL103"}
 _AIOHTTP = "aiohttp-client-cache"
-_NARROWEST_FIRST = (Kind.CREDENTIAL, Kind.SESSION, Kind.USER, Kind.TENANT)
 
 
 def verdicts(facts: Facts) -> Iterator[Verdict]:
@@ -23,24 +24,31 @@ def verdicts(facts: Facts) -> Iterator[Verdict]:
 
 def _verdict(facts: Facts, request: HttpRequest, cache: HttpCache) -> Verdict:
     keyed = [sent for sent in request.sent if _is_in_key(sent, cache)]
-    scopes = [
-        *cache.scopes,
-        *(sent.part.kind for sent in keyed),
-        *(request.scopes if request.own_key else ()),
-    ]
+    held = [*cache.scopes, *(sent.part for sent in keyed), *(request.scopes if request.own_key else ())]
     key = ", ".join(["{method}", "{url}", *(f"{{{sent.name}}}" for sent in keyed)])
-    place = Place("http-cache", cache.library, request.chain.at, request.symbol, key, scopes)
+    place = Place("http-cache", cache.library, request.chain.at, request.symbol, key, [p.kind for p in held])
     if cache.exempt:
-        return place.passes(cache.exempt)
+        return place.passes("private", cache.exempt)
     if cache.doubt:
         return place.is_unresolved(cache.doubt)
+    doubts = [Unknown("its headers are put together out of sight", judge.REVIEW)] * request.unseen
     for sent in request.sent:
+        if sent in keyed or (sent.part.kind == Kind.TENANT and facts.config.tenancy == "single"):
+            continue
         # A URL can name the principal, but never stands for a credential.
-        known = scopes if sent.part.kind == Kind.CREDENTIAL else [*scopes, *request.scopes]
-        is_only_tenant = sent.part.kind == Kind.TENANT and facts.config.tenancy == "single"
-        if sent not in keyed and not is_only_tenant and not _is_covered(sent, known):
+        is_token = sent.part.kind == Kind.CREDENTIAL
+        judged = judge.judge(held if is_token else [*held, *request.scopes], [sent.part], facts.principals)
+        if isinstance(judged, Leak) and is_token and sent.part.via is None and cache.scopes:
+            doubts.append(Unknown(f"nothing shows whose `{sent.part.label}` is", judge.REVIEW))
+        elif isinstance(judged, Leak):
             return place.fails(_finding(request, cache, sent))
-    return place.passes("the key holds who is asking" if request.sent else "it sends nothing of the caller's")
+        elif isinstance(judged, Unknown):
+            doubts.append(judged)
+    if doubts:
+        return place.judged(doubts[0])
+    if request.sent:
+        return place.passes("scoped", "the key holds who is asking")
+    return place.passes("public", "it sends nothing of the caller's")
 
 
 def _is_in_key(sent: Sent, cache: HttpCache) -> bool:
@@ -50,13 +58,6 @@ def _is_in_key(sent: Sent, cache: HttpCache) -> bool:
     return name not in cache.ignored and (
         sent.channel == "parameter" or bool({name, "*"} & set(cache.matched))
     )
-
-
-def _is_covered(sent: Sent, scopes: list[str | None]) -> bool:
-    """By its owner or anything narrower. A token of unknown owner is taken to be the store's principal's."""
-    owner = sent.part.via if sent.part.kind == Kind.CREDENTIAL else sent.part.kind
-    widest = _NARROWEST_FIRST.index(Kind(owner)) if owner in _NARROWEST_FIRST else len(_NARROWEST_FIRST)
-    return any(kind in scopes for kind in _NARROWEST_FIRST[: widest + 1])
 
 
 def _finding(request: HttpRequest, cache: HttpCache, sent: Sent) -> Finding:

@@ -85,7 +85,7 @@ def _process_wide(
             "llm-cache", f"{switch.library} global cache", switch.span, switch.symbol, "{prompt}, {model}"
         )
         if is_opt_in or (calls and not cached):
-            yield place.passes("no model was found that uses it")
+            yield place.passes("no-data", "no model was found that uses it")
             continue
         unscoped = [call for call in cached if all(part.optional for part in call.scopes)]
         shared = [call for call in unscoped if not _is_scoped_where_used(facts, call)]
@@ -111,7 +111,7 @@ def _call(
         "llm-cache", f"{call.library} cache", call.chain.at, call.symbol, key, [p.kind for p in scopes]
     )
     if any(not part.optional for part in scopes):
-        return place.passes("the key holds the principal")
+        return place.passes("scoped", "the key holds the principal")
     if call.unseen and not scopes:
         return place.is_unresolved("its namespace or its options are handed in")
     if switch is None and not audience.serves_many(facts, call.reach):
@@ -139,7 +139,7 @@ def _object(facts: Facts, use: CacheUse) -> Verdict:
     who = audience.principal_word(facts, use.reach)
     related = [Related(use.made, "the cache is made here")] if use.made != use.chain.at else []
     if use.short_lived:
-        return place.passes("it lives for one call or request")
+        return place.passes("private", "it lives for one call or request")
     if use.open_prefix:
         message = (
             f"The cache's name `{use.sketch}` is also its key prefix and ends in an id, "
@@ -147,7 +147,7 @@ def _object(facts: Facts, use: CacheUse) -> Verdict:
         )
         return _judged(facts, place, message, "Put text after the id in the name.", use.reach, related)
     if any(not part.optional for part in use.scopes):
-        return place.passes("each principal has its own entries")
+        return place.passes("scoped", "each principal has its own entries")
     if use.unseen and not use.scopes:
         return place.is_unresolved("its name or filter is handed in")
     if not use.holds_replies and not audience.serves_many(facts, use.reach):
@@ -168,7 +168,7 @@ def _judged(
     facts: Facts, place: Place, message: str, advice: str, reach: Sequence[Part], related: Sequence[Related]
 ) -> Verdict:
     if audience.serves_one(facts, reach):
-        return place.passes(_ONE_TENANT)
+        return place.passes("configured", _ONE_TENANT)
     is_sure = audience.serves_many(facts, reach)
     return place.fails(
         Finding(

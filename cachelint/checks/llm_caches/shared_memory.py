@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from cachelint.checks import judge
+from cachelint.checks.judge import Leak, Safe
 from cachelint.checks.llm_caches.verdict import Place, Verdict
 from cachelint.families.facts import Facts, settled
 from cachelint.families.llm_caches.facts import Conversation
@@ -23,27 +25,24 @@ def verdicts(facts: Facts) -> Iterator[Verdict]:
             memory.sketch or "(none)",
             kinds,
         )
+        narrowest = _narrowest(memory, facts)
+        judged = judge.judge([part for part in memory.key if not part.optional], narrowest, facts.principals)
         if not memory.shared:
-            yield place.passes("each conversation gets a new key")
+            yield place.passes("private", "each conversation gets a new key")
         elif memory.unseen:
             yield place.is_unresolved("its key is put together out of sight")
-        elif missing := _missing(memory, facts):
-            yield place.fails(_finding(memory, missing))
-        elif memory.key:
-            yield place.passes("the key holds the narrowest identity in reach")
-        else:
+        elif isinstance(judged, Leak):
+            yield place.fails(_finding(memory, judged.inputs[0]))
+        elif isinstance(judged, Safe) and judged.basis != "scoped":
             yield place.is_unresolved("no session or user is in reach where it is used")
+        else:
+            yield place.judged(judged)
 
 
-def _missing(memory: Conversation, facts: Facts) -> Part | None:
-    """The narrowest identity in reach, unless the key holds it or a narrower one."""
-    held = {part.kind for part in memory.key if not part.optional}
-    for kind in _NARROWEST_FIRST[: 2 if facts.config.tenancy == "single" else 3]:
-        if kind in held or (kind != Kind.SESSION and Kind.CREDENTIAL in held):
-            return None
-        if part := next((part for part in memory.reach if part.kind == kind), None):
-            return part
-    return None
+def _narrowest(memory: Conversation, facts: Facts) -> list[Part]:
+    """The identity in reach whose conversation it is."""
+    kinds = _NARROWEST_FIRST[: 2 if facts.config.tenancy == "single" else 3]
+    return [part for kind in kinds for part in memory.reach if part.kind == kind][:1]
 
 
 def _finding(memory: Conversation, missing: Part) -> Finding:

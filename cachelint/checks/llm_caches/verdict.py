@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from cachelint.checks import judge
+from cachelint.checks.judge import Safe, Unknown
 from cachelint.findings import Basis, Finding, InventoryEntry, Span, inputs_named_in
 
 
@@ -19,20 +21,27 @@ class Place(NamedTuple):
     key: str
     scopes: Iterable[str | None] = ()
 
-    def passes(self, reason: str) -> Verdict:
-        return Verdict(self._entry("pass", reason))
+    def judged(self, verdict: Safe | Unknown) -> Verdict:
+        return Verdict(self._entry(*judge.outcome(verdict)))
+
+    def passes(self, basis: Basis, reason: str) -> Verdict:
+        return self.judged(Safe(basis, reason))
 
     def is_unresolved(self, reason: str) -> Verdict:
-        return Verdict(self._entry("unresolved", reason))
+        return self.judged(Unknown(reason, f"name the principal here, or {judge.REVIEW}"))
 
     def fails(self, finding: Finding) -> Verdict:
-        return Verdict(self._entry("fail", finding.message, (finding.code,)), finding)
+        return Verdict(self._entry("fail", finding.message, None, (finding.code,)), finding)
 
     def _entry(
-        self, verdict: Literal["pass", "fail", "unresolved"], reason: str, codes: tuple[str, ...] = ()
+        self,
+        verdict: Literal["pass", "fail", "unresolved"],
+        reason: str,
+        basis: Basis | None,
+        codes: tuple[str, ...] = (),
     ) -> InventoryEntry:
         scopes = tuple(dict.fromkeys(str(scope) for scope in self.scopes if scope))
-        basis: Basis | None = None if verdict != "pass" else "scoped" if scopes else "configured"
+        inputs = inputs_named_in(self.key)
         return InventoryEntry(
             self.category,
             self.store,
@@ -44,5 +53,5 @@ class Place(NamedTuple):
             reason,
             codes,
             basis,
-            inputs_named_in(self.key),
+            inputs,
         )

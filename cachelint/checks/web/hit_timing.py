@@ -11,10 +11,6 @@ from cachelint.families.web.facts import HitDelay
 from cachelint.findings import Finding, Related
 from cachelint.principals import words
 
-_PRIVATE_TEXT = frozenset(
-    {"prompt", "query", "question", "text", "message", "messages", "sentence", "content"}
-)
-
 
 def check(facts: Facts) -> Iterator[Finding]:
     delayed = {delay.function for delay in facts.of(HitDelay)}
@@ -52,7 +48,11 @@ def _asked(site: Site, facts: Facts) -> Part | None:
     """A part of the key that a caller chooses, and so can test for."""
     for part in site.key:
         # Most memoized functions never see a request, so theirs must be named like a caller's words.
-        is_text = not site.memoizer or not _PRIVATE_TEXT.isdisjoint(words.words(part.label)[-1:])
+        is_text = (
+            not site.memoizer
+            or words.ends_with(part.label, "callers-text")
+            or words.words(part.label)[-1:] == ("prompt",)
+        )
         if part.client or (part.source == "parameter" and is_text and facts.has_principals):
             return part
     return None

@@ -19,8 +19,9 @@ from cachelint.families.web.facts import (
 from cachelint.families.web.identities import is_from_host
 from cachelint.findings import Span
 from cachelint.principals import words
+from cachelint.principals.words import PERSONAL, Kind
 
-_SIGN_IN_HEADERS = frozenset({"cookie", "authorization", "key", "token", "user", "session"})
+_BUILT_IN = words.Vocabulary()
 
 
 class Served(NamedTuple):
@@ -92,10 +93,11 @@ def separates(varies: Sequence[str], identity: Part) -> bool:
     if "*" in varies:
         return True
     if identity.client != "header":
-        is_tenant = identity.kind == "tenant"
-        return any(
-            _SIGN_IN_HEADERS.intersection(words.words(n)) or (is_tenant and "tenant" in n) for n in varies
-        )
+        kinds = {
+            _BUILT_IN.kind(name) or (Kind.CREDENTIAL if words.mentions(name, "secret") else None)
+            for name in varies
+        }
+        return bool(kinds & PERSONAL) or identity.kind in kinds
     said = f" {' '.join(words.words(identity.label))} ".replace(" cookies ", " cookie ")
     return any(f" {' '.join(words.words(name)).removeprefix('x ')} " in said for name in varies)
 

@@ -4,7 +4,10 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cachelint.checks import judge
+from cachelint.checks.judge import Leak, Safe, Unknown
 from cachelint.checks.web import routing
+from cachelint.families.coverage import SIGNED_IN, scopes
 from cachelint.families.facts import Facts
 from cachelint.families.parts import Part, key_inputs
 from cachelint.families.web.facts import (
@@ -15,7 +18,7 @@ from cachelint.families.web.facts import (
     SignIn,
 )
 from cachelint.families.web.identities import is_from_host
-from cachelint.findings import Basis, Finding, Input, InventoryEntry, Related
+from cachelint.findings import Finding, Input, InventoryEntry, Related
 from cachelint.principals.words import PERSONAL, PRINCIPALS, Kind
 
 _IN_URL = ("path", "query")
@@ -36,10 +39,18 @@ class Verdict(NamedTuple):
     view: CachedView
     key: ResponseKey | None
     scopes: frozenset[str]
-    missing: Sequence[Part]
     guard: Part | None
     skips_guard: bool
-    is_reported: bool
+    judged: judge.Verdict
+    """A leak with no inputs is one of a check that a hit skips, or of a page that may show the caller."""
+
+    @property
+    def is_reported(self) -> bool:
+        return isinstance(self.judged, Leak)
+
+    @property
+    def missing(self) -> Sequence[Part]:
+        return self.judged.inputs if isinstance(self.judged, Leak) else ()
 
     @property
     def is_shared(self) -> bool:
@@ -63,15 +74,9 @@ def check(facts: Facts) -> Iterator[Finding]:
 def inventory(facts: Facts) -> Iterator[InventoryEntry]:
     for verdict in verdicts(facts):
         view, key = verdict.view, verdict.key
-        is_unresolved = bool(key and key.is_opaque)
-        reason = "the key holds what the response depends on" if verdict.scopes else "no principal shapes it"
-        if verdict.is_reported:
-            reason = _message(verdict)
-        elif is_unresolved or view.is_exempt:
-            reason = (
-                "the key is put together out of sight" if is_unresolved else "callers' pages are not stored"
-            )
-        basis: Basis = "no-data" if view.is_exempt else "scoped" if verdict.scopes else "public"
+        outcome, reason, basis = (
+            judge.outcome(verdict.judged) if not verdict.is_reported else ("fail", _message(verdict), None)
+        )
         named = (*(() if key else view.keyed_by), *view.varies)
         yield InventoryEntry(
             "http-cache",
@@ -80,10 +85,10 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
             view.symbol,
             key.sketch if key else "".join(f"{{{part}}}" for part in (*view.keyed_by, *view.varies)),
             tuple(kind.value for kind in (*PRINCIPALS, Kind.CREDENTIAL) if kind in verdict.scopes),
-            "fail" if verdict.is_reported else "unresolved" if is_unresolved else "pass",
+            outcome,
             reason,
             ("CL108",) if verdict.is_reported else (),
-            None if verdict.is_reported or is_unresolved else basis,
+            basis,
             (*key_inputs(key.parts if key else ()), *(Input(name, "ambient") for name in named)),
         )
 
@@ -92,9 +97,6 @@ def _verdict(view: CachedView, facts: Facts) -> Verdict:
     defaults = (each.key for each in facts.of(DefaultResponseKey) if each.setting == view.setting)
     assigned = (each.key for each in facts.of(DefaultResponseKey) if each.setting == view.view)
     key = next(assigned, view.key) or next(defaults, None)
-    has_arguments = _has_arguments(view, key)
-    parts = [*(key.parts if key else ()), *(view.arguments if has_arguments or view.obeys_headers else ())]
-    scopes = {part.kind for part in parts if part.kind and part.exact}
     guard, sign_in = view.guard, view.sign_in
     if sign_in is None:
         rest = next(iter(facts.of(RestSettings)), None)
@@ -103,27 +105,75 @@ def _verdict(view: CachedView, facts: Facts) -> Verdict:
     skips_guard = view.skips_guard or (view.skips_dispatch and guard is not None)
     if view.sign_in and view.obeys_headers and not view.is_open:
         guard = guard or routing.site_login(facts)
-    varies = _varies(view)
-    if varies and (set(sign_in.headers) <= set(varies) if sign_in.headers else _names_caller(view.varies)):
-        scopes.add(Kind.SESSION if "cookie" in varies else Kind.CREDENTIAL)
-    inputs = [routing.at_source(facts, part) for part in view.inputs if not (part.covered and has_arguments)]
-    inputs += [
-        dataclasses.replace(part, kind=Kind.CREDENTIAL)
-        for part in view.request_fields
-        if part.label.removeprefix("request.") in sign_in.fields
-    ]
-    missing = [part for part in inputs if not _is_covered(part, view, key, scopes, varies)]
-    if facts.config.tenancy == "single":
-        missing = [part for part in missing if part.kind != Kind.TENANT]
-    # A check that still runs on a hit, in front of a response that is the same for all, leaks nothing.
-    is_doubtful = skips_guard or view.may_hide_inputs or facts.config.strict
-    is_doubtful |= not has_arguments and any(part.client not in _IN_URL for part in view.arguments)
-    is_unchecked = bool(guard) and is_doubtful and not scopes and not has_caller(view)
-    is_bypassed = skips_guard and not scopes & PERSONAL and not any(p.client == "header" for p in inputs)
-    is_reported = (
-        bool(missing or is_unchecked or is_bypassed) and not view.is_exempt and not (key and key.is_opaque)
+    held = _held(view, key, sign_in, _varies(view))
+    verdict = Verdict(
+        view,
+        key,
+        frozenset(scopes(held)),
+        guard,
+        skips_guard,
+        Safe("no-data", "callers' pages are not stored"),
     )
-    return Verdict(view, key, frozenset(scopes), missing, guard, skips_guard, is_reported)
+    return verdict if view.is_exempt else verdict._replace(judged=_judged(verdict, held, sign_in, facts))
+
+
+def _held(view: CachedView, key: ResponseKey | None, sign_in: SignIn, varies: Sequence[str]) -> list[Part]:
+    """What the key holds, with the credential that `Vary` puts in it."""
+    has_arguments = _has_arguments(view, key) or view.obeys_headers
+    held = [*(key.parts if key else ()), *(view.arguments if has_arguments else ())]
+    if varies and (set(sign_in.headers) <= set(varies) if sign_in.headers else _names_caller(view.varies)):
+        held.append(Part("Vary", view.span, "context", Kind.CREDENTIAL))
+    return held
+
+
+def _judged(verdict: Verdict, held: Sequence[Part], sign_in: SignIn, facts: Facts) -> judge.Verdict:
+    view, key = verdict.view, verdict.key
+    if key and key.is_opaque:
+        return Unknown("the key is put together out of sight", judge.REVIEW)
+    inputs = _inputs(view, key, sign_in, facts)
+    # Django stores a page by the headers in `Vary` alone, whatever else the key holds.
+    unvaried = tuple(part for part in inputs if view.obeys_headers and part.client == "header")
+    judged = Leak(unvaried) if unvaried else judge.judge(held, inputs, facts.principals)
+    if isinstance(judged, Leak):
+        return judged
+    is_personal = bool(verdict.scopes & PERSONAL)
+    # Whether the caller is signed in is nothing to a key, and decides what a page shows.
+    if not is_personal and (tested := tuple(part for part in inputs if part.label.endswith(SIGNED_IN))):
+        return Leak(tested)
+    if _serves_past_its_check(verdict, facts):
+        return Leak(())
+    if isinstance(judged, Safe) and view.may_hide_inputs and not is_personal:
+        return Unknown("its template may show the caller", f"mark it private, or {judge.REVIEW}")
+    if (inputs or verdict.skips_guard) and held != _held(view, key, sign_in, view.varies):
+        return Unknown(
+            "only Django releases since June 2026 vary on `Authorization` unasked",
+            "name it in `vary_on_headers`",
+        )
+    return judged
+
+
+def _inputs(view: CachedView, key: ResponseKey | None, sign_in: SignIn, facts: Facts) -> list[Part]:
+    """What shapes the response, less what the key holds of the request itself."""
+    has_arguments = _has_arguments(view, key)
+    own = (part for part in view.inputs if not (part.covered and has_arguments))
+    inputs = [dataclasses.replace(routing.at_source(facts, part), covered=False) for part in own]
+    for part in view.other_inputs:
+        is_callers = part.label.removeprefix("request.") in sign_in.fields
+        inputs.append(dataclasses.replace(part, kind=Kind.CREDENTIAL, tested=False) if is_callers else part)
+    is_single = facts.config.tenancy == "single"
+    return [p for p in inputs if not (is_single and p.kind == Kind.TENANT) and not _is_keyed(p, view, key)]
+
+
+def _serves_past_its_check(verdict: Verdict, facts: Facts) -> bool:
+    """A check that still runs on a hit, in front of a response that is the same for all, leaks nothing."""
+    view = verdict.view
+    if verdict.skips_guard and not verdict.scopes & PERSONAL:
+        return not any(routing.at_source(facts, part).client == "header" for part in view.inputs)
+    drops_caller = not _has_arguments(view, verdict.key) and any(
+        p.client not in _IN_URL for p in view.arguments
+    )
+    is_doubtful = view.may_hide_inputs or drops_caller or facts.config.strict
+    return verdict.guard is not None and is_doubtful and not verdict.scopes and not has_caller(view)
 
 
 def _has_arguments(view: CachedView, key: ResponseKey | None) -> bool:
@@ -150,13 +200,9 @@ def _names_caller(varies: Sequence[str]) -> bool:
     return any(name in ("cookie", "authorization", "*") for name in varies)
 
 
-def _is_covered(
-    part: Part, view: CachedView, key: ResponseKey | None, scopes: set[str], varies: list[str]
-) -> bool:
+def _is_keyed(part: Part, view: CachedView, key: ResponseKey | None) -> bool:
     if view.obeys_headers and part.client == "header":
-        return routing.separates(varies, part)
-    if scopes & PERSONAL or part.kind in scopes or (part.via in scopes and part.via is not None):
-        return True
+        return routing.separates(_varies(view), part)
     if part.kind == Kind.TENANT and any("tenant" in name for name in view.varies):
         return True
     if part.client in _IN_URL and key:

@@ -31,7 +31,6 @@ from cachelint.summaries.arguments import keyword_entries
 _ENCODERS = frozenset({"dumps", "encode", "bytes", "loads", "jsonable_encoder", "dict", "copy", "deepcopy"})
 _DUMPERS = frozenset({"model_dump", "model_dump_json", "dict", "json", "asdict", "to_dict", "_asdict"})
 _TYPED_DICTS = re.compile(r"(?:Text|Tokens|Embeds)Prompt|(?:OpenAI\w*)?ModelSettings")
-_CALLERS_BODY = frozenset({"body", "request", "client", "incoming", "caller", "user"})
 _TENANCY = re.compile(r"multi_?tenan|single_?tenant|tenancy", re.IGNORECASE)
 
 
@@ -165,7 +164,7 @@ class Search:
             return
         self.unseen = True
         self.handed_in |= given is not None
-        if given and given.source == "parameter" and not _CALLERS_BODY.isdisjoint(words.words(given.label)):
+        if given and given.source == "parameter" and words.mentions(given.label, "callers-body"):
             self.overrides.append(Override(given.label, self._context.span(mapping), "merged", certain=False))
 
     def _can_hold(self, made: Value, name: str) -> bool:

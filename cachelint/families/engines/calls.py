@@ -36,12 +36,12 @@ from cachelint.flow.values import (
     plain,
     written_name,
 )
+from cachelint.principals import words
 from cachelint.summaries import containers, texts
 
 _DECOYS = re.compile(r"(?i)(?:x-)?cache.?salt|salt|prompt_cache_key|extra_key")
 _DEFAULT_ADDRESSES = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "base_url", "api_base")
 _MOST_CALLERS = 2
-_TEXT_NAMES = re.compile(r"(?:text|question|query|message|document|content)s?$")
 
 
 def extract(context: Context) -> Iterator[object]:
@@ -185,10 +185,12 @@ def _is_salted_prompt(context: Context, prompt: Value, search: bodies.Search) ->
     source = context.evaluator.reduce(made.base) if isinstance(made, Element) else made
     if isinstance(source, Param):
         annotation = {getattr(node, "id", "") for node in ast.walk(source.annotation or ast.Pass())}
-        if annotation - {"", "list", "List", "Sequence"} == {"str"} or _TEXT_NAMES.search(source.name):
+        if annotation - {"", "list", "List", "Sequence"} == {"str"} or words.ends_with(
+            source.name, "callers-text"
+        ):
             return False
-    if isinstance(made, (Attr, Item)) and _TEXT_NAMES.search(
-        own_name(context.evaluator, made).replace("prompt", "text")
+    if isinstance(made, (Attr, Item)) and words.ends_with(
+        own_name(context.evaluator, made).replace("prompt", "text"), "callers-text"
     ):
         return False
     if isinstance(made, Call) and made.name in ("apply_chat_template", "format", "join", "strip"):

@@ -39,9 +39,6 @@ _TOKENS = re.compile(
     r"(?:^|[._])(?:(?:token|input|prompt)_ids|token_(?:blocks?|chunks?)|(?:prompt|prefix|block|chunk|page)_tokens)$|(?:^|\.)tokens$"
 )
 _PARENT = re.compile(r"parent|prev|^prefix$|last_hash|prefix_hash|running|rolling|chain")
-_SALT_LIKE = frozenset({"salt", "namespace", "scope", "extra", "seed", "root", "partition", "domain"})
-_CHAIN_WORDS = frozenset({"block", "blocks", "prefix", "prefixes", "kv", "page", "pages", "radix", "parent"})
-_STORE_WORDS = frozenset({"kv", "kvs", "radix", "past", "prefill", "attention"})
 _STATE = re.compile(r"past_key|prefill|(?:^|_)kv(?:_|$)|^forward$")
 _HASH_HELPERS = re.compile(r"hash|digest|key|chain|link|block|prefix|sha|md5|blake|^_?h$")
 _MOST_STEPS = 12
@@ -143,7 +140,9 @@ def _is_link(context: Context, call: Call) -> bool:
         any(isinstance(part, Op) and part.operator == "Slice" for part in parts)
         or not {"block", "chunk", "page"}.isdisjoint(said)
     )
-    return (is_stepwise or any(map(_PARENT.search, names))) and not _CHAIN_WORDS.isdisjoint(said)
+    return (is_stepwise or any(map(_PARENT.search, names))) and not words.LISTS["block-chain"].isdisjoint(
+        said
+    )
 
 
 def _access(event: Value) -> Access | None:
@@ -199,7 +198,9 @@ def _holds_state(access: Access) -> bool:
             return False
     # Every field of a KV manager has its owner's words, and most are tables of tasks by id.
     for said in (own, owner) if _spells_out_tokens(access.key) else (own,):
-        if said & _STORE_WORDS or ("prefix" in said and said & {"cache", "caches", "store", "states"}):
+        if said & words.LISTS["kv-store"] or (
+            "prefix" in said and said & {"cache", "caches", "store", "states"}
+        ):
             return True
     parts = walk(access.value, 12) if access.value else ()
     return any(_STATE.search(getattr(part, "name", "")) for part in parts)
@@ -239,9 +240,7 @@ def _cache(
     holders = [atom for access in accesses for atom in _holder_atoms(context, access.store)]
     scopes = _scopes(atoms) or _scopes(holders)
     handed_in = [atom for atom in _given(atoms) if atom.source in ("parameter", "instance")]
-    unseen = any(
-        _PARENT.search(atom.label) or not _SALT_LIKE.isdisjoint(words.words(atom.label)) for atom in handed_in
-    )
+    unseen = any(_PARENT.search(atom.label) or words.mentions(atom.label, "salt-like") for atom in handed_in)
     dropped = next((atom for atom in atoms if atom.omitted and _scopes([atom._replace(omitted=False)])), None)
     is_certain = bool(scopes) and not any(
         atom.optional or not atom.kind for atom in handed_in if _scopes([atom])

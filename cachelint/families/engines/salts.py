@@ -32,8 +32,6 @@ from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers
 from cachelint.summaries.evaluator import Evaluator
 
-_SECRET_WORDS = frozenset({"salt", "salts", "secret", "pepper", "key", "seed", "nonce", "token", "password"})
-_RANDOM = re.compile(r"secrets\.|os\.urandom|uuid\.uuid[47]|.*get_random_string")
 _HASHES = re.compile(r"(?:hashlib|hmac|xxhash|blake3|mmh3|zlib)\.|uuid\.uuid[35]|builtins\.hash$")
 _REWRITES = re.compile(
     r"str|int|bytes|repr|abs|format|join|copy|[lr]?strip|lower|upper|casefold|replace|removeprefix|zfill"
@@ -79,7 +77,7 @@ def judge(context: Context, value: Value, call: Call) -> tuple[Salt, Override | 
         weak_span=culprit and context.span(culprit.value),
         unseen="unseen" in kinds and not any(each.hashed for each in found),
         is_random=any(
-            each.what == "private" and _RANDOM.match(context.evaluator.origin(each.value)) for each in found
+            each.what == "private" and _is_random(context.evaluator.origin(each.value)) for each in found
         ),
     )
     return salt, _chosen_by_client(context, found)
@@ -162,8 +160,13 @@ def _is_our_builder(evaluator: Evaluator, call: Call) -> bool:
     return function.name == "cache_salt" and "ScopeError" in defined
 
 
+def _is_random(dotted: str) -> bool:
+    """A version 1 UUID is the time and the machine's address."""
+    return dotted.startswith("secrets.") or dotted.rpartition(".")[2] in words.LISTS["random"] - {"uuid1"}
+
+
 def _is_secret_name(name: str) -> bool:
-    return not _SECRET_WORDS.isdisjoint(words.words(name))
+    return words.mentions(name, "secret")
 
 
 class _Mixer:
@@ -246,7 +249,7 @@ class _Mixer:
     def _computed(self, call: Call, place: _Place) -> list[Ingredient] | None:
         target = self._evaluator.reduce(call.func)
         dotted = target.dotted if isinstance(target, External) else ""
-        if _RANDOM.match(dotted):
+        if _is_random(dotted):
             is_everyones = call.frame.lifetime == "process" and call.frame.function is None
             return [Ingredient("secret" if is_everyones else "private", call, place.hashed, is_key=True)]
         if _HASHES.match(dotted):

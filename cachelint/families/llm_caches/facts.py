@@ -68,8 +68,8 @@ class HttpCache:
 
     library: str
     span: Span
-    scopes: tuple[str, ...]
-    """The kinds of principal that have a store of their own."""
+    scopes: tuple[Part, ...]
+    """The principals that have a store of their own."""
     matched: tuple[str, ...]
     """The headers in its key, in lower case, or "*" for all."""
     ignored: tuple[str, ...]
@@ -106,9 +106,11 @@ class HttpRequest:
     cache: HttpCache | None
     session: Span | None
     sent: tuple[Sent, ...]
-    scopes: tuple[str, ...]
-    """The kinds of principal in its URL, or in a key of its own."""
+    scopes: tuple[Part, ...]
+    """The principals in its URL, or in a key of its own."""
     own_key: bool = False
+    unseen: bool = False
+    """Its headers or credentials hold something that is handed in, of unknown meaning."""
 
 
 @fact

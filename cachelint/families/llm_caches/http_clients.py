@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
-from cachelint.families.engines.holders import Held, ask_who_made, given, holdings, identities
+from cachelint.families.engines.holders import Held, ask_who_made, given, holdings, identities, parts
 from cachelint.families.llm_caches.facts import HttpCache, HttpCacheInstalled, HttpRequest, Sent
 from cachelint.families.parts import part_of
 from cachelint.flow.values import (
@@ -120,9 +120,7 @@ def _request(context: Context, call: Call, client: Value) -> Iterator[HttpReques
     addressed = (
         [own_key] if own_key else [given(context, call, "url", position), given(context, call, "params")]
     )
-    scopes = {
-        atom.kind.value for atom in identities(context.keys.read_all(filter(None, addressed))) if atom.kind
-    }
+    unknown = context.inputs.read_all(value for name, value in sources if name != "params")
     is_handed_in = any(each.part.source != "context" and each.part.kind == Kind.CREDENTIAL for each in sent)
     given_parts = (part for _, value in sources for part in walk(evaluator.reduce(value), 20))
     takes_headers = any(isinstance(evaluator.reduce(part), Param) for part in given_parts)
@@ -134,7 +132,8 @@ def _request(context: Context, call: Call, client: Value) -> Iterator[HttpReques
         cache=cache,
         session=held and context.span(held.made),
         sent=sent,
-        scopes=tuple(sorted(scopes)),
+        scopes=parts(context, identities(context.keys.read_all(filter(None, addressed)))),
+        unseen=not sent and any(each.source in ("parameter", "gap") and not each.omitted for each in unknown),
         own_key=own_key is not None,
     )
 
@@ -237,10 +236,6 @@ def _names(context: Context, listed: Value | None, default: Sequence[str]) -> tu
     return None if members is None or None in names else tuple(name.lower() for name in names if name)
 
 
-def _kinds(atoms: Sequence[Input]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(atom.kind.value for atom in identities(atoms) if atom.kind))
-
-
 def _requests_cache(context: Context, held: Held) -> HttpCache:
     call = held.made
     backend = given(context, call, "backend", 1)
@@ -261,7 +256,7 @@ def _requests_cache(context: Context, held: Held) -> HttpCache:
     return HttpCache(
         "requests-cache",
         context.span(call),
-        _kinds(atoms),
+        parts(context, identities(atoms)),
         ("*",) if matched is None else matched,
         ignored or (),
         tuple(method.upper() for method in methods),
@@ -293,7 +288,7 @@ def _aiohttp_client_cache(context: Context, held: Held) -> HttpCache:
     return HttpCache(
         "aiohttp-client-cache",
         span,
-        _kinds(atoms),
+        parts(context, identities(atoms)),
         ("*",) if matched is None else matched,
         _names(context, given(context, call, "ignored_params"), ()) or (),
         tuple(method.upper() for method in methods),
@@ -312,4 +307,6 @@ def _hishel(context: Context, held: Held) -> HttpCache:
     atoms = [*context.keys.read_all(address), *((*kept.picks, *held.picks) if kept and in_memory else ())]
     exempt = "it lives for one call or request" if kept and in_memory and kept.lifetime == "call" else ""
     matched = ("authorization",) if follows_rfc else ()
-    return HttpCache("hishel", context.span(call), _kinds(atoms), matched, (), ("GET", "HEAD"), exempt)
+    return HttpCache(
+        "hishel", context.span(call), parts(context, identities(atoms)), matched, (), ("GET", "HEAD"), exempt
+    )

@@ -7,9 +7,8 @@ from cachelint.families.web import naming, views
 from cachelint.families.web.facts import SignIn
 from cachelint.families.web.views import View
 from cachelint.flow.values import Assign, Attr, Call, Class, Function, Instance, Item, Value, plain
+from cachelint.principals import words
 from cachelint.summaries import containers, texts
-
-_HEADER_TABLES = ("META", "headers")
 
 
 def of_view(context: Context, view: View) -> SignIn | None:
@@ -75,12 +74,14 @@ def _header_read(context: Context, event: Value) -> str:
     else:
         is_standard = isinstance(event, Call) and event.name == "get_authorization_header"
         return "authorization" if is_standard else ""
-    if not isinstance(table, Attr) or table.name not in (*_HEADER_TABLES, "COOKIES"):
+    if not isinstance(table, Attr) or table.name not in words.LISTS["header-part"]:
         return ""
     name = texts.literal(context.evaluator, key) or ""
     if table.name == "META" and not name.startswith("HTTP_"):
         return ""
-    header = "cookie" if table.name == "COOKIES" else name.removeprefix("HTTP_").replace("_", "-").lower()
+    header = (
+        "cookie" if table.name.lower() == "cookies" else name.removeprefix("HTTP_").replace("_", "-").lower()
+    )
     return "" if header in ("user-agent", "x-forwarded-for", "x-real-ip", "origin", "referer") else header
 
 

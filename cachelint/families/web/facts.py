@@ -67,8 +67,8 @@ class CachedView:
     """Nothing is stored for a known caller."""
     sign_in: SignIn | None = None
     """None where REST framework's settings decide."""
-    request_fields: tuple[Part, ...] = ()
-    """The other attributes of the request that shape the response."""
+    other_inputs: tuple[Part, ...] = ()
+    """What else shapes the response, and is not known to be the same for all."""
     skips_dispatch: bool = False
     """A hit is served before the checks of the view's class, and those of REST framework's settings."""
     sends_max_age: bool = False

@@ -15,6 +15,7 @@ from cachelint.summaries import containers, texts
 _PERSONAL = (*PRINCIPALS, Kind.CREDENTIAL, Kind.RIGHTS)
 _READS_CALLER = re.compile(r"request\b|current_")
 _REQUEST_FIELD = re.compile(r"\brequest\.\w+")
+_SAME_FOR_ALL = ("request.method", "request.scheme", "request.version", "request.LANGUAGE_CODE")
 _MOST_PARTS = 8
 
 
@@ -23,11 +24,14 @@ def identities(context: Context, view: View) -> list[Input]:
     return [atom for atom in _inputs(context, view) if is_identity(atom)]
 
 
-def request_fields(context: Context, view: View) -> tuple[Part, ...]:
-    """Inputs of unknown meaning that were put on the request, each under the attribute's name."""
-    unknown = (atom for atom in _inputs(context, view) if not atom.client and not is_identity(atom))
-    named = ((atom, _REQUEST_FIELD.search(atom.label)) for atom in unknown)
-    return parts(context, (atom._replace(label=field[0]) for atom, field in named if field))
+def other_inputs(context: Context, view: View) -> tuple[Part, ...]:
+    """Those of unknown meaning that are not in the URL. What was put on the request comes first."""
+    others = [each for each in _inputs(context, view) if not each.client and not is_identity(each)]
+    fields = [
+        each._replace(label=found[0]) for each in others if (found := _REQUEST_FIELD.search(each.label))
+    ]
+    unknown = [each for each in others if each.source in ("gap", "context") or each.kind == Kind.REQUEST]
+    return parts(context, [*(each for each in fields if each.label not in _SAME_FOR_ALL), *unknown])
 
 
 def _inputs(context: Context, view: View) -> list[Input]:

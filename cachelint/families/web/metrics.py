@@ -15,18 +15,14 @@ _METRICS = frozenset({"Counter", "Gauge", "Histogram", "Summary", "CounterMetric
 _MOUNTERS = frozenset({"mount", "Mount", "DispatcherMiddleware", "add_route", "Route", "Litestar", "path"})
 UPDATES = frozenset({"inc", "observe"})
 CALLS = _METRICS | _MOUNTERS | UPDATES | {"include"}
-_ABOUT_HITS = re.compile(
-    r"\b(hits?|miss(es)?|lookups?|requests?|quer(y|ies)|results?|outcomes?|events?|operations?)\b"
-)
 _STOPS = re.compile(r"40[134]|Forbidden|NotFound")
-_APART = re.compile(r"\b(metrics?|monitor\w*|management|private)\b")
 
 
 def metrics_facts(context: Context, call: Call) -> Iterator[CacheMetric | MetricUpdate | MetricsRoute]:
     if call.name in _METRICS and (given := context.evaluator.argument(call, "name", 0)):
         name = texts.template(context.evaluator, given)
         phrase = f"{naming.spaced(name)} , {naming.said(call)}"
-        if re.fullmatch(r"[\w:.{}]+", name) and "cache" in phrase and _ABOUT_HITS.search(phrase):
+        if re.fullmatch(r"[\w:.{}]+", name) and "cache" in phrase and naming.says(phrase, "counted"):
             yield CacheMetric(name, context.span(call))
     elif call.name in UPDATES and call.receiver:
         yield from _updates(context, call, call.receiver)
@@ -128,6 +124,5 @@ def _has_guards(context: Context, value: Value) -> bool:
 def _is_apart(app: Value | None, is_router: bool = False) -> bool:
     """An application named for operators is taken to listen on a port of its own."""
     phrase = naming.said(app, 1) if app else ""
-    return (not is_router or "app" in phrase) and bool(
-        _APART.search(phrase) or naming.is_for_operators(phrase)
-    )
+    is_apart = naming.says(phrase, "monitoring") or not {"management", "private"}.isdisjoint(phrase.split())
+    return (not is_router or "app" in phrase) and (is_apart or naming.is_for_operators(phrase))

@@ -5,21 +5,6 @@ import re
 from cachelint.flow.values import Attr, Call, Const, Global, Imported, Named, Op, Param, Value, walk
 from cachelint.principals import words
 
-_AUTHENTICATES = re.compile(
-    r"\b(auth|authn|authenticat\w+|authori[sz]\w+|jwt|oauth\d?|bearer|security|protect(ed)?|permissions?|perms?"
-    r"|(login|token|key|roles?|scopes?|user|member|tenant|session) (required|accepted)|passes test|has access"
-    r"|requires? (login|user|token|api key|roles?|scopes?|tenant|member|session)|(signed|logged) in"
-    r"|(verify|validate|check) (\w+ )?(token|key|session|access))\b"
-)
-_ADMIN = re.compile(r"\b(admins?|administrator|staff|superuser|superadmin|operators?|ops|internal|sre)\b")
-_OPERATOR_SECRET = re.compile(
-    r"\b(metrics?|scrape\w*|prometheus|monitoring|master) (token|key|secret|auth|password|access)\b"
-    r"|\b(scraper|localhost|loopback|remote addr|allowed ips|ip allowlist)\b|\b127 0 0 1\b"
-)
-_LIMITS = re.compile(r"\b(rate ?limit\w*|limiter|throttl\w+|quota|token bucket|slow ?api)\b")
-_NO_CHECK = re.compile(
-    r"\b(exempt|not required|allow any|no auth|skip|optional|or read only|csrf|throttle)\b"
-)
 _HIT_FLAG = re.compile(
     r"((is|was) )?(\w+ )?cache (hit|miss|status|state|result|age( seconds)?|used)|((is|was) )?cached( at)?"
     r"|((is|was|served|loaded) )?(from|hit|used) (\w+ )?cache|gptcache|(is|was) hit"
@@ -46,16 +31,29 @@ def said(value: Value, limit: int = 30) -> str:
     return " , ".join(map(spaced, names))
 
 
+def says(phrase: str, word_list: str) -> bool:
+    return any(f" {entry} " in f" {phrase} " for entry in words.LISTS[word_list])
+
+
 def authenticates(phrase: str) -> bool:
-    return bool(_AUTHENTICATES.search(phrase) or _ADMIN.search(phrase)) and not _NO_CHECK.search(phrase)
+    """`jwt_auth`, `require_admin`, and the likes of `login_required` and `verify_api_key`."""
+    demands = any(says(name, "demanding") and says(name, "demanded") for name in phrase.split(" , "))
+    return (demands or says(phrase, "signing-in") or says(phrase, "operator")) and not says(
+        phrase, "no-check"
+    )
 
 
 def is_for_operators(phrase: str) -> bool:
-    return bool(_ADMIN.search(phrase) or _OPERATOR_SECRET.search(phrase))
+    """Also a check of a scraper's secret, or of the caller's address."""
+    names = (name for name in phrase.split(" , ") if says(name, "monitoring"))
+    has_secret = any(
+        says(name, "secret") or says(name, "guard") or says(name, "signing-in") for name in names
+    )
+    return has_secret or says(phrase, "operator") or says(phrase, "own-machine")
 
 
 def limits_rate(phrase: str) -> bool:
-    return bool(_LIMITS.search(phrase))
+    return says(phrase, "rate-limit")
 
 
 def is_outcome(text: str) -> bool:

@@ -18,7 +18,6 @@ _ABOUT_SIGN_IN = re.compile(
     r"\b(authenticated|authorization|user|cookies?|token|session|api key|principal)\b"
 )
 _HARMLESS = re.compile(r"\b(method|status( code)?|type|ok)\b")
-_OPEN_RESOURCE = re.compile(r"\b(public|anonymous|visibility|published|private)\b")
 
 
 def caching_of(text: str) -> str:
@@ -93,7 +92,7 @@ def _is_for_open_resources(context: Context, header: Header) -> bool:
     """Whether it is sent only to anonymous callers, or for what its owner has published."""
     for test, truth in _simple([*header.event.guards, *_choosing(context, header, "public")]):
         phrase = naming.said(test, 12)
-        if _OPEN_RESOURCE.search(phrase):
+        if naming.says(phrase, "open-resource"):
             if truth != ("private" in phrase) or isinstance(plain(test), Op):
                 return True
         elif not truth and _ABOUT_SIGN_IN.search(phrase) and _is_sign_in(context, test):

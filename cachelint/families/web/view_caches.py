@@ -135,7 +135,7 @@ def _basics(context: Context, view: View, library: str, at: Value, key: Response
         is_open=guards.admits_anyone(views.checks_of(context, view)),
         may_hide_inputs=identities.renders_template(view),
         sign_in=authenticators.of_view(context, view),
-        request_fields=identities.request_fields(context, view),
+        other_inputs=identities.other_inputs(context, view),
     )
 
 
