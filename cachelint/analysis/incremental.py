@@ -18,7 +18,7 @@ from cachelint.program.codebase import source_lines
 from cachelint.program.edits import IMPORT_PREFIX, Edit
 from cachelint.program.index import BASE_MARK
 from cachelint.program.modules import ModuleFinder
-from cachelint.program.references import References
+from cachelint.program.references import CALL_MARK, References
 from cachelint.project.cache import CacheFile, digest_of
 from cachelint.project.config import Config
 from cachelint.project.files import Project
@@ -251,6 +251,10 @@ def _version(
         return indexed[name].version
     if name == PRINCIPALS:
         return " ".join(f"{each.word}:{each.kind}" for each in principals.learned)
+    if name.startswith(IMPORT_PREFIX + CALL_MARK):
+        return str(
+            sorted(call[:2] for call in references.calls(name.removeprefix(IMPORT_PREFIX + CALL_MARK)))
+        )
     if name.startswith(IMPORT_PREFIX + BASE_MARK):
         return str(references.subclasses(name.removeprefix(IMPORT_PREFIX + BASE_MARK)))
     return finder.version(name.removeprefix(IMPORT_PREFIX)) if name.startswith(IMPORT_PREFIX) else ""

@@ -11,7 +11,7 @@ from cachelint.program.index import BASE_MARK, FileIndex, FunctionNode, Lines, f
 from cachelint.program.modules import ModuleFinder
 from cachelint.program.parsing import decode, parse
 from cachelint.program.parsing.host import host_parse
-from cachelint.program.references import References
+from cachelint.program.references import CALL_MARK, References
 
 _MOST_PARSED_LINES = 50_000
 _MOST_OPEN_FILES = 400
@@ -81,6 +81,11 @@ class Codebase:
     def subclasses(self, base: str) -> list[tuple[str, str]]:
         self.consulted.add(IMPORT_PREFIX + BASE_MARK + base)
         return self._references.subclasses(base)
+
+    def callers(self, name: str) -> list[tuple[str, str]]:
+        """The path and name of each definition that calls something of this name."""
+        self.consulted.add(IMPORT_PREFIX + CALL_MARK + name)
+        return sorted(call[:2] for call in self._references.calls(name))
 
     def lines(self, path: str) -> list[str]:
         """Any edit to the file then redoes the job, so prefer `text`."""

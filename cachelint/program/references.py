@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from cachelint.program.index import BASE_MARK, FileIndex
 
+CALL_MARK = "("
+
 
 class CallSite(NamedTuple):
     path: str

@@ -64,13 +64,17 @@ class Targets:
             self._models, call.asks_for
         )
         return target._replace(
-            is_vendors=is_vendors,
+            is_vendors=is_vendors or target.address.is_vendors,
             salted_elsewhere=None if is_elsewhere else self._salted.get(call.address.label),
         )
 
     def _injected(self, call: EngineCall) -> Target | None:
         """A client that cannot be traced is one of those that the project makes."""
-        if call.address.kind != "unseen" or call.address.settings:
+        if (
+            call.address.kind != "unseen"
+            or call.address.settings
+            or is_hosted_model(self._models, call.asks_for)
+        ):
             return None
         made = (each.address for each in self._facts.of(ClientMade) if each.library == call.library)
         targets = [self._at(address, call) for address in sorted(made, key=lambda address: address.span)]
@@ -139,6 +143,7 @@ class Targets:
         if address.kind in ("hosted", "default") or self._direct(address).launch:
             return None
         is_named = "litellm" in f"{address.label} {address.settings}".lower() or address.port == _PROXY_PORT
+        is_named = is_named or address.host.partition(".")[0] in self._facts.deployment.proxy_hosts
         for proxy in self._facts.deployment.proxies:
             models = [
                 each for each in proxy.models if not call.asks_for or fnmatchcase(call.asks_for, each.name)

@@ -44,6 +44,7 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
         launches=tuple(dict.fromkeys(processes.launches)),
         endpoints=tuple(dict.fromkeys(processes.endpoints)),
         proxies=tuple(proxies),
+        proxy_hosts=tuple(processes.proxy_hosts),
         redis_users=tuple(redis_acl.users(sorted(grants, key=lambda grant: grant.name.span))),
         locations=facts.locations,
         status_headers=facts.status_headers,

@@ -162,6 +162,8 @@ class DeploymentFacts:
     launches: tuple[EngineLaunch, ...] = ()
     endpoints: tuple[Endpoint, ...] = ()
     proxies: tuple[LlmProxy, ...] = ()
+    proxy_hosts: tuple[str, ...] = ()
+    """The names of the containers that run one."""
     redis_users: tuple[RedisUser, ...] = ()
     locations: tuple[NginxLocation, ...] = ()
     status_headers: tuple[Setting, ...] = ()

@@ -27,6 +27,7 @@ class Processes:
     def __init__(self, files: Files, relevant: Iterable[str] = ()) -> None:
         self.launches: list[EngineLaunch] = []
         self.endpoints: list[Endpoint] = []
+        self.proxy_hosts: list[str] = []
         self.grants: list[redis_acl.Grant] = []
         self.written: list[Word] = []
         """Here-documents, which may be configuration files."""
@@ -43,6 +44,8 @@ class Processes:
         image, around = container.image, container.around
         around = replace(around, versions={**engines.image_versions(image), **around.versions})
         self.endpoints += endpoints(around.environment)
+        if image and base_name(image.text).startswith("litellm"):
+            self.proxy_hosts += around.hosts
         argv = [*(container.entrypoint or ()), *(container.command or ())]
         before = len(self.launches)
         self._command(argv, around)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from cachelint.families.context import Context
 from cachelint.families.engines.facts import Address
+from cachelint.families.engines.injection import injected
 from cachelint.families.engines.models import EngineModel, engine_at, is_hosted_domain, names_a_vendor
 from cachelint.families.engines.sources import own_name, reads_environment, scopes_of
 from cachelint.flow.values import Attr, Call, Const, Instance, Item, Param, Text, Value
@@ -43,6 +44,8 @@ class Clues:
         if reads_environment(evaluator, made):
             self.settings.append(own_name(evaluator, made))
         if isinstance(made, Param):
+            if passed := injected(self._context, made):
+                return passed
             self.handed_in = True
             return [evaluator.evaluate(made.default, made.frame)] if made.default else ()
         if isinstance(made, Call):

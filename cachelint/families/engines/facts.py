@@ -22,6 +22,8 @@ class Address:
     from_environment: bool = False
     settings: tuple[str, ...] = ()
     """The environment variables that may give it."""
+    is_vendors: bool = False
+    """The client's class serves one vendor's API only."""
     is_given: bool = False
     """It comes with an object or a row, so each principal may have another."""
     scopes: tuple[str, ...] = ()

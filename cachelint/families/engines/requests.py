@@ -10,8 +10,21 @@ from cachelint.families.engines.addresses import address_of
 from cachelint.families.engines.bodies import entries_of
 from cachelint.families.engines.facts import Address, ClientMade
 from cachelint.families.engines.holders import holdings
+from cachelint.families.engines.injection import injected
 from cachelint.families.engines.models import ClientModel, EngineModel, clients_by_call
-from cachelint.flow.values import Attr, Call, Const, Entry, External, Map, Op, Spread, Value, written_name
+from cachelint.flow.values import (
+    Attr,
+    Call,
+    Const,
+    Entry,
+    External,
+    Map,
+    Op,
+    Spread,
+    Value,
+    plain,
+    written_name,
+)
 from cachelint.models import is_under
 from cachelint.summaries import containers, texts
 from cachelint.summaries.arguments import keyword_entries
@@ -46,6 +59,8 @@ class Request(NamedTuple):
 
 
 def request_of(context: Context, call: Call) -> Request | None:
+    if call.receiver is None and isinstance(method := plain(call.func), Attr):
+        call = Call(method, call.args, call.keywords, call.spreads).like(call)  # A variable holds the method.
     for model, ending in clients_by_call(context.models).get(call.name, ()):
         if found := (_of_object if model.classes else _of_client)(context, call, model, ending):
             return found
@@ -88,7 +103,7 @@ def _of_client(context: Context, call: Call, model: ClientModel, ending: str) ->
         and not is_module
         and not any(is_under(evaluator.origin(m.func), model.imports) for m in makers)
     ):
-        makers = [held.made for held in holdings(context, client)][:1] or makers
+        makers = [held.made for held in holdings(context, client)][:1] or _injected(context, client) or makers
     is_seen = is_module or any(is_under(evaluator.origin(maker.func), model.imports) for maker in makers)
     address = _address(context, call, [call, *makers], model, None if is_module else client, entries, is_seen)
     prompt = field(context, entries, *PROMPT_FIELDS) or evaluator.argument(call, None, model.prompt_position)
@@ -189,7 +204,15 @@ def _makers(context: Context, value: Value, depth: int = 0) -> list[Call]:
     made = context.evaluator.reduce(value)
     if isinstance(made, Op) and made.operator == "BitOr" and depth < 8:
         return [call for side in reversed(made.operands) for call in _makers(context, side, depth + 1)]
-    return context.evaluator.types.lineage(value)
+    return context.evaluator.types.lineage(value) or _injected(context, value)
+
+
+def _injected(context: Context, value: Value) -> list[Call]:
+    """Of the clients that an object's class is given, one with an address of its own if there is any."""
+    evaluator = context.evaluator
+    made = [evaluator.types.lineage(each) for each in injected(context, value)]
+    addressed = (m for m in made if any(evaluator.argument(c, name) for c in m for name in _URL_ARGUMENTS))
+    return next(addressed, None) or next(filter(None, made), [])
 
 
 def _address(
@@ -225,7 +248,10 @@ def _address(
         fields=field_names(context, entries),
         seen=seen,
     )
-    return dataclasses.replace(address, caches=not (model.engine and _turns_caching_off(context, makers[1:])))
+    is_vendors = any("Azure" in hint for hint in hints)
+    return dataclasses.replace(
+        address, is_vendors=is_vendors, caches=not (model.engine and _turns_caching_off(context, makers[1:]))
+    )
 
 
 def _routed_to(context: Context, makers: Sequence[Call], name: Value | None) -> Sequence[Entry]:
@@ -271,7 +297,7 @@ def _of_http(context: Context, call: Call) -> Request | None:
     is_engine_route = ENGINE_ROUTE.search(route) is not None
     if not is_engine_route and not route.endswith("{}"):
         return None
-    makers = evaluator.types.lineage(call.receiver) if call.receiver else []
+    makers = _makers(context, call.receiver) if call.receiver else []
     bases = (evaluator.argument(m, "base_url", 0 if m.name == "ClientSession" else None) for m in makers)
     urls = [url] if "://" in route else [*filter(None, bases)][:1] or [url]
     entries = entries_of(context, body)
