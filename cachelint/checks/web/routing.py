@@ -74,7 +74,7 @@ def at_source(facts: Facts, part: Part) -> Part:
     """`request.tenant` as whatever the project's middleware takes it from."""
     for field in facts.of(RequestField):
         if f"request.{field.name}." in f"{part.label}.":
-            return dataclasses.replace(field.source, kind=part.kind)
+            return dataclasses.replace(field.source, kind=part.kind or field.source.kind or Kind.CREDENTIAL)
     return part
 
 

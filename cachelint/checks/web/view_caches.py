@@ -130,6 +130,8 @@ def _judged(verdict: Verdict, held: Sequence[Part], sign_in: SignIn, facts: Fact
     view, key = verdict.view, verdict.key
     if key and key.is_opaque:
         return Unknown("the key is put together out of sight", judge.REVIEW)
+    if view.is_selective:
+        return Unknown("a wrapper decides by the caller whether to use the cache", judge.REVIEW)
     inputs = _inputs(view, key, sign_in, facts)
     # Django stores a page by the headers in `Vary` alone, whatever else the key holds.
     unvaried = tuple(part for part in inputs if view.obeys_headers and part.client == "header")
@@ -159,7 +161,11 @@ def _inputs(view: CachedView, key: ResponseKey | None, sign_in: SignIn, facts: F
     inputs = [dataclasses.replace(routing.at_source(facts, part), covered=False) for part in own]
     for part in view.other_inputs:
         is_callers = part.label.removeprefix("request.") in sign_in.fields
-        inputs.append(dataclasses.replace(part, kind=Kind.CREDENTIAL, tested=False) if is_callers else part)
+        inputs.append(
+            dataclasses.replace(part, kind=Kind.CREDENTIAL, tested=False)
+            if is_callers
+            else routing.at_source(facts, part)
+        )
     is_single = facts.config.tenancy == "single"
     return [p for p in inputs if not (is_single and p.kind == Kind.TENANT) and not _is_keyed(p, view, key)]
 

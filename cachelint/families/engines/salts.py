@@ -301,7 +301,10 @@ class _Mixer:
             return [Ingredient("input", made, True)]
         if any(atom.source == "parameter" and atom.direct for atom in own) and not (scope and scope.via):
             return [Ingredient("unseen", made, place.hashed, is_secret, scope)]
-        return [Ingredient("private", made, place.hashed, is_secret, scope and scope._replace(exact=True))]
+        # A tenant's salt is theirs alone, and their plan is not.
+        scope = scope and scope._replace(exact=scope.exact or is_secret)
+        is_unread = isinstance(made, Call) and not is_secret and not place.hashed
+        return [Ingredient("unseen" if is_unread else "private", made, place.hashed, is_secret, scope)]
 
     def _is_setting(self, made: Value, own: list[Input]) -> bool:
         if isinstance(made, External):

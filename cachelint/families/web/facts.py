@@ -69,6 +69,8 @@ class CachedView:
     """None where REST framework's settings decide."""
     other_inputs: tuple[Part, ...] = ()
     """What else shapes the response, and is not known to be the same for all."""
+    is_selective: bool = False
+    """A wrapper around the cache answers some callers without it."""
     skips_dispatch: bool = False
     """A hit is served before the checks of the view's class, and those of REST framework's settings."""
     sends_max_age: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from cachelint.families.context import Context
 from cachelint.families.parts import Part, part_of
-from cachelint.families.web.views import View
+from cachelint.families.web.views import View, traced_methods
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Class, Exit, Function, Param, Value
 from cachelint.principals.inputs import Input
@@ -35,7 +35,7 @@ def other_inputs(context: Context, view: View) -> tuple[Part, ...]:
 
 
 def _inputs(context: Context, view: View) -> list[Input]:
-    frames = [*view.frames, *_serializer_methods(context, view.cls)]
+    frames = [*view.frames, *_serializer_methods(context, view.cls), *_filters(context, view.cls)]
     atoms = context.inputs.read_all(value for frame in frames for value in _outputs(frame))
     provided = _provided(context, view)
     return [a._replace(client="") if getattr(a.root, "name", "") in provided else a for a in atoms]
@@ -100,6 +100,14 @@ def _serializer_methods(context: Context, cls: Class | None) -> Iterator[Frame]:
             if method.startswith("get_") or method == "to_representation":
                 function: Function = evaluator.function(known.path, name)
                 yield evaluator.trace(function, None)
+
+
+def _filters(context: Context, cls: Class | None) -> Iterator[Frame]:
+    """REST framework hands its filter back ends the request."""
+    evaluator = context.evaluator
+    listed = cls and evaluator.objects.class_member(cls, "filter_backends", cls)
+    for backend in map(evaluator.reduce, (listed and containers.items(evaluator, listed)) or ()):
+        yield from traced_methods(context, backend, ["filter_queryset"]) if isinstance(backend, Class) else ()
 
 
 def _provided(context: Context, view: View) -> set[str | None]:

@@ -17,6 +17,7 @@ from cachelint.families.web.facts import (
 )
 from cachelint.families.web.response_keys import key_of
 from cachelint.flow.values import Assign, Class, Const, Function, Value, written_name
+from cachelint.principals import words
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
 
@@ -49,15 +50,20 @@ def request_fields(context: Context, event: Assign) -> Iterator[RequestField]:
     name = event.key.value if isinstance(event.key, Const) else None
     if event.value is None or not isinstance(name, str) or written_name(event.base) != "request":
         return
-    if context.evaluator.vocabulary.kind(name) in PRINCIPALS:
-        atoms = [
-            atom
-            for atom in context.inputs.read(event.value)
-            if (atom.client == "header" or atom.kind == Kind.USER or atom.via == Kind.USER)
-            and not identities.is_from_host(atom.label)
-        ]
-        for source in identities.parts(context, atoms)[:1]:
-            yield RequestField(name, source)
+    is_principal = context.evaluator.vocabulary.kind(name) in PRINCIPALS
+    sources = [
+        each
+        for each in context.inputs.read(event.value)
+        if not identities.is_from_host(each.label)
+        if Kind.USER in (each.kind, each.via) or each.client == "header"
+        # Under any other name, it is the caller's if it is found by who they are or by a secret of theirs.
+        if is_principal
+        or each.is_principal
+        or each.kind == Kind.CREDENTIAL
+        or words.ends_with(each.label, "secret")
+    ]
+    for source in identities.parts(context, sources)[:1]:
+        yield RequestField(name, source)
 
 
 def _rest_framework(context: Context, table: dict[str, Value]) -> Iterator[object]:

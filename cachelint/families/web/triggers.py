@@ -53,7 +53,7 @@ _OTHER_HEADER = re.compile(
     r"|message\[.headers.\]|\.raw_headers|Response\(.*headers=(?:dict\()?\w+\.headers"
 )
 _SETTINGS = re.compile(r"^(?:MIDDLEWARE|REST_FRAMEWORK\w*)\b|django_prometheus|PrometheusController", re.M)
-_REQUEST_FIELD = re.compile(r"request\.(?:tenant|org|workspace|team|account)\w* = ")
+_REQUEST_FIELD = re.compile(r"request\.\w+ = ")
 _SHAPE_OF_VIEW = re.compile(
     r"\s*(?:@[\w.]*(?:post|get|route|api_view)\b|(?:async )?def \w+\((?:self, )?request\b)"
 )

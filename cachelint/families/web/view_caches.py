@@ -14,7 +14,7 @@ from cachelint.families.web.facts import CachedView, ResponseKey
 from cachelint.families.web.models import ViewCacheModel, is_from, true_name
 from cachelint.families.web.response_keys import key_of
 from cachelint.families.web.views import View
-from cachelint.flow.values import Attr, Call, Class, Function, Param, Value
+from cachelint.flow.values import Attr, Call, Class, Function, Param, Value, plain
 from cachelint.principals.inputs import Input
 from cachelint.principals.words import Kind
 from cachelint.summaries import texts
@@ -159,6 +159,7 @@ def _cached(context: Context, view: View, position: int, call: Call, model: View
         keyed_by=_keyed_by(context, call, model),
         guard=skipped or cached.guard,
         skips_guard=skipped is not None,
+        is_selective=_is_selective(context, view, call),
         skips_dispatch=views.wraps_dispatch(context, view, position),
         is_exempt=bool(bypass and tested and (tested.is_opaque or _tests_caller(context, bypass))),
         sends_max_age=model.sends_max_age,
@@ -170,6 +171,16 @@ def _cached(context: Context, view: View, position: int, call: Call, model: View
     if "arguments" in model.keyed_by:
         return _with_arguments(context, view, cached)
     return _with_headers(context, view, position, call, cached) if model.obeys_headers else cached
+
+
+def _is_selective(context: Context, view: View, call: Call) -> bool:
+    for ending in (ending for frame in call.frame.chain() for ending in frame.exits):
+        answer = plain(ending.value)
+        inner = context.evaluator.callee(answer) if isinstance(answer, Call) else None
+        if inner and inner.qualified == view.qualified:
+            if any(map(identities.is_identity, context.inputs.read_all(g.test for g in ending.guards))):
+                return True
+    return False
 
 
 def _keyed_by(context: Context, call: Call, model: ViewCacheModel) -> tuple[str, ...]:
