@@ -153,3 +153,27 @@ def test_users_can_describe_their_own_cache_and_header(project):
 def test_odd_code_is_analysed_without_error(project, statement):
     imports = "from django.views.decorators.cache import cache_page\nfrom fastapi import FastAPI\n"
     assert analyse(project(imports + statement)).findings == ()
+
+
+@pytest.mark.parametrize(
+    ("key", "severity"), [("user_id, question", "warning"), ("tenant_id, question", "error")]
+)
+def test_status_header_is_a_warning_where_each_user_has_their_own_entries(key, severity, project):
+    source = f"""
+        from fastapi import Depends, FastAPI, Response
+
+        from accounts import current_user, search
+
+        app = FastAPI()
+        cache = {{}}
+
+        @app.get("/search")
+        def find(question: str, response: Response, user=Depends(current_user)):
+            user_id, tenant_id = user.id, user.tenant_id
+            key = ({key})
+            response.headers["X-Cache"] = "HIT" if key in cache else "MISS"
+            if key not in cache:
+                cache[key] = search(tenant_id, question)
+            return cache[key]
+    """
+    assert [finding.severity for finding in found(project(source), "CL301")] == [severity]

@@ -1,7 +1,9 @@
 """CL301: a response header that tells of a hit."""
 
+import dataclasses
 from collections.abc import Iterator
 
+from cachelint.checks import keys, llm_caches
 from cachelint.checks.web import public_responses, routing, view_caches
 from cachelint.checks.web.view_caches import Verdict
 from cachelint.families.facts import Facts
@@ -15,11 +17,28 @@ from cachelint.families.web.facts import (
     UpstreamStatus,
 )
 from cachelint.findings import Finding, Related, Span
+from cachelint.principals.words import PERSONAL
 
 _MOST_RELATED = 8
 
 
 def check(facts: Facts) -> Iterator[Finding]:
+    found = list(_headers(facts))
+    if found and _holds_nothing_shared(facts):
+        found = [dataclasses.replace(finding, severity="warning") for finding in found]
+    yield from found
+
+
+def _holds_nothing_shared(facts: Facts) -> bool:
+    """Whether every cache in the project is shown to hold public entries, or each user's own."""
+    entries = [entry for family in (keys, view_caches, llm_caches) for entry in family.inventory(facts)]
+    return bool(entries) and all(
+        entry.verdict == "pass" and (entry.basis != "scoped" or not PERSONAL.isdisjoint(entry.scopes))
+        for entry in entries
+    )
+
+
+def _headers(facts: Facts) -> Iterator[Finding]:
     for header in facts.of(StatusHeader):
         stripping = (each for each in facts.of(RemovedHeader) if each.in_middleware)
         if any(each.name == header.name.lower() and each.symbol != header.symbol for each in stripping):
@@ -75,7 +94,8 @@ def _tells_of_others(verdict: Verdict, facts: Facts) -> bool:
         return True
     if view.obeys_headers:
         # `Age` is standard HTTP. Where the page itself leaks, mending that leaves nothing to tell.
-        return verdict.is_shared and verdict.guard is not None and not verdict.is_reported
+        is_tenants_page = verdict.is_shared and verdict.guard is not None and bool(view.inputs)
+        return is_tenants_page and not verdict.is_reported
     routers = (endpoint.router for endpoint in facts.of(Endpoint) if endpoint.view == view.view)
     return bool(
         verdict.guard

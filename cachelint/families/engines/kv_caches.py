@@ -233,6 +233,15 @@ def _holder_atoms(context: Context, store: Value) -> Sequence[Input]:
     return atoms
 
 
+def _may_be_salted_in_place(context: Context, key: Value) -> bool:
+    """Whether the helper that makes the key hands a salt to a library, which may write into its arguments."""
+    evaluator = context.evaluator
+    helpers = {stage.frame for stage in evaluator.steps(key)} - set(key.frame.chain())
+    calls = (e for frame in helpers for e in frame.events if isinstance(e, Call) and not evaluator.callee(e))
+    given = context.inputs.read_all(argument for call in calls for argument in call.arguments)
+    return any("salt" in words.words(each.label) for each in _given(given))
+
+
 def _cache(
     context: Context, shape: str, event: Value, key: Value, fed: Sequence[Value], accesses: Sequence[Access]
 ) -> KvCache:
@@ -259,7 +268,9 @@ def _cache(
         symbol=frame.symbol,
         sketch=describe.sketch(context.keys, key),
         scopes=scopes,
-        unseen=unseen or any(atom.form == "opaque" for atom in atoms),
+        unseen=unseen
+        or (not scopes and _may_be_salted_in_place(context, key))
+        or any(atom.form == "opaque" for atom in atoms),
         dropped=dropped and part_of(dropped, context.span(dropped.value)),
         reach=at_hand(context, frame),
         uses=tuple(dict.fromkeys(context.span(access.event) for access in accesses))[:4],
