@@ -49,7 +49,7 @@ def of_view_method(reader: "DependencyReader", call: Call) -> Dependencies | Non
         )
         serializer = evaluator.reduce(Attr(view, model.serializer).like(call))
         if isinstance(serializer, Class) and call.name not in model.hooks:
-            found += _read_by_serializer(reader, serializer, view, call)
+            found += read_by_serializer(reader, serializer, view, call)
         if call.name in model.checked_methods and (check := _object_check(reader, model, view)):
             found += (Dependency("check", (check,), call),)
         return derived(found)
@@ -59,7 +59,7 @@ def of_view_method(reader: "DependencyReader", call: Call) -> Dependencies | Non
 def of_serializer(reader: "DependencyReader", instance: Instance) -> Dependencies:
     context = instance.call and instance.call.keywords.get("context")
     if context and any(_extends(reader, instance.cls, m) for m in reader.models.of(GenericViewModel)):
-        return _read_by_serializer(reader, instance.cls, context, instance)
+        return read_by_serializer(reader, instance.cls, context, instance)
     return ()
 
 
@@ -71,7 +71,7 @@ def _extends(reader: "DependencyReader", cls: Class, model: GenericViewModel) ->
     return any(is_under(base, model.imports) for base in reader.evaluator.objects.library_bases(cls))
 
 
-def _read_by_serializer(reader: "DependencyReader", cls: Class, context: Value, at: Value) -> Dependencies:
+def read_by_serializer(reader: "DependencyReader", cls: Class, context: Value, at: Value) -> Dependencies:
     """What the methods that render a response read of the request, which `context` holds."""
     evaluator, found = reader.evaluator, list[Dependency]()
     holder = Instance(cls, None, context).like(at)

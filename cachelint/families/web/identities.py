@@ -7,10 +7,11 @@ from cachelint.families.context import Context
 from cachelint.families.parts import Part, part_of
 from cachelint.families.web.views import View, traced_methods
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Call, Class, Exit, Function, Param, Value
-from cachelint.principals.inputs import Input
+from cachelint.flow.values import Call, Class, Exit, Param, Value
+from cachelint.principals.inputs import Input, Inputs
 from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
+from cachelint.summaries.frameworks import read_by_serializer
 
 _PERSONAL = (*PRINCIPALS, Kind.CREDENTIAL, Kind.RIGHTS)
 _READS_CALLER = re.compile(r"request\b|current_")
@@ -35,8 +36,9 @@ def other_inputs(context: Context, view: View) -> tuple[Part, ...]:
 
 
 def _inputs(context: Context, view: View) -> list[Input]:
-    frames = [*view.frames, *_serializer_methods(context, view.cls), *_filters(context, view.cls)]
+    frames = [*view.frames, *_filters(context, view.cls)]
     atoms = context.inputs.read_all(value for frame in frames for value in _outputs(frame))
+    atoms += _of_serializer(context, view.cls)
     provided = _provided(context, view)
     return [a._replace(client="") if getattr(a.root, "name", "") in provided else a for a in atoms]
 
@@ -89,17 +91,16 @@ def _outputs(frame: Frame) -> Iterator[Value]:
             yield from event.arguments if event.name in ("write", "finish", "render") else ()
 
 
-def _serializer_methods(context: Context, cls: Class | None) -> Iterator[Frame]:
-    """REST framework hands a serializer the request, in its context."""
-    evaluator = context.evaluator
-    named = cls and evaluator.objects.class_member(cls, "serializer_class", cls)
-    serializer = named and evaluator.reduce(named)
-    for known in evaluator.objects.ancestry(serializer) if isinstance(serializer, Class) else ():
-        for name in evaluator.codebase.definitions_matching(known.path, _READS_CALLER, f"{known.name}."):
-            method = name.rpartition(".")[2]
-            if method.startswith("get_") or method == "to_representation":
-                function: Function = evaluator.function(known.path, name)
-                yield evaluator.trace(function, None)
+def _of_serializer(context: Context, cls: Class | None) -> Inputs:
+    """For the handlers that a class inherits, which the project's code never calls."""
+    named = cls and context.evaluator.objects.class_member(cls, "serializer_class", cls)
+    if cls is None or named is None or not isinstance(serializer := context.evaluator.reduce(named), Class):
+        return ()
+    view: Param = Param("self").at(cls.node, Frame(cls.path, cls.name, "call"))
+    view.receiver_class = cls
+    return context.inputs.identify_all(
+        read_by_serializer(context.inputs.dependencies, serializer, view, named)
+    )
 
 
 def _filters(context: Context, cls: Class | None) -> Iterator[Frame]:
