@@ -28,7 +28,7 @@ def answer(prompt):
     cached = store.get(key)
     if cached is not None:
         return cached
-    reply = llm.chat.completions.create(model="m", messages=[{"role": "user", "content": prompt}])
+    reply = llm.chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": prompt}])
     store.set(key, reply.choices[0].message.content)
     return reply.choices[0].message.content
 """
