@@ -51,7 +51,8 @@ class Context:
         self.route = routes.route_of(evaluator, subject) if isinstance(subject, Function) else None
         self.notes: dict[object, Any] = {}
         """For a family's own memos, each under a key of its own."""
-        self._descend = descend
+        self.asked_for_callers = descend
+        """The functions whose events count as this definition's, as "path:name"."""
         self._descend_names = {name.rpartition(":")[2].rpartition(".")[2] for name in descend}
         self._descend_classes = {
             name.rpartition(":")[2].split(".")[-2] for name in descend if name.endswith(".__init__")
@@ -96,7 +97,7 @@ class Context:
         written = plain(call.func)
         if isinstance(written, Function):
             return self._is_first_call(call, written)
-        if not self._descend:
+        if not self.asked_for_callers:
             return False
         if call.name in self._descend_classes:
             return True
@@ -104,7 +105,9 @@ class Context:
             if not isinstance(written, Call):
                 return False
         callee = self.evaluator.callee(call)
-        return callee is not None and (callee.closure is not None or callee.qualified in self._descend)
+        return callee is not None and (
+            callee.closure is not None or callee.qualified in self.asked_for_callers
+        )
 
     def _is_first_call(self, call: Call, function: Function) -> bool:
         """An inner function that is called all over a long one is followed for its first few calls only."""

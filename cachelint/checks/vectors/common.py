@@ -59,11 +59,15 @@ class Search:
     def ignored(self) -> list[VectorScope]:
         """What it is given and does not use: a principal, a resource, or a whole filter."""
         others = [
-            s for s in self.use.scopes if s.role == "ignored" and s.kind not in PRINCIPALS and not s.logged
+            s for s in self.use.scopes if s.role == "ignored" and s.kind not in PRINCIPALS and not s.is_weak
         ]
         is_wanted = self.index.facts.has_principals and all(scope.given for scope in self.applied)
+        # An index that is handed in may be one resource's, whose users all share it.
+        principals = [
+            s for s in self.scopes("ignored") if not (s.is_weak and s.kind == USER and self.is_configured)
+        ]
         return [
-            *self.scopes("ignored"),
+            *principals,
             *(s for s in others if is_wanted or field_stem(s.label) in self.index.fields),
         ]
 

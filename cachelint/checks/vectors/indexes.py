@@ -155,6 +155,15 @@ def indexes(facts: Facts) -> list[Index]:
         _through(functions[use.function], use, facts) if use.function in functions else use
         for use in facts.of(VectorUse)
     ]
+    # A call of the project's own adapter, which scopes the search by itself, is no search of its own.
+    scoped = {
+        place.symbol.rpartition(".")[2]
+        for use in views
+        if use.product.name != "unknown"
+        and any(s.kind in PRINCIPALS and s.role in ("partition", "filter") and not s.note for s in use.scopes)
+        for place in (use.place, *use.callers)
+    }
+    views = [use for use in views if use.product.name != "unknown" or use.place.label not in scoped]
     views.sort(key=lambda use: (use.place.span, use.chain.entry))
     run = {use.retriever for use in views}
     current = set(settled(views))

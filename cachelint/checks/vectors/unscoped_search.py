@@ -33,7 +33,7 @@ def _lacks_narrower_scope(search: Search) -> Finding | None:
     unused = [
         scope
         for scope in search.scopes("ignored", "dropped")
-        if not scope.logged and field_stem(scope.label) in search.index.fields - applied
+        if not scope.is_weak and field_stem(scope.label) in search.index.fields - applied
     ]
     return _fails_open(search, lists) or (
         _ignores(search, unused[0]) if unused and not search.resources else None
@@ -66,7 +66,7 @@ def _trusts_resource(search: Search, resources: list[VectorScope]) -> Finding | 
         )
         return _finding(search, owner.kind, message, [Related(resources[0].span, "the client sends this")])
     unused = [
-        s for s in search.scopes("ignored") if not s.logged and field_stem(s.label) in search.index.fields
+        s for s in search.scopes("ignored") if not s.is_weak and field_stem(s.label) in search.index.fields
     ]
     return (
         _ignores(search, unused[0]) if unused and all(scope.role == "filter" for scope in resources) else None
@@ -104,7 +104,10 @@ def _has_no_scope(search: Search) -> Finding | None:
         return _ignores(search, dropped[0], "the index's name")
     if search.is_chosen or search.has_unseen_filter or use.doubt:
         is_shown = (
-            owner and owner.is_named and search.scopes("ignored") and not search.may_be_scoped_elsewhere
+            owner
+            and (owner.is_named or not search.is_chosen)
+            and search.scopes("ignored")
+            and not search.may_be_scoped_elsewhere
         )
         return _ignores(search, search.scopes("ignored")[0]) if is_shown else None
     if search.may_be_scoped_elsewhere or (not owner and use.named_public):
@@ -122,7 +125,7 @@ def _has_no_scope(search: Search) -> Finding | None:
         return _ignores(search, made_for[0])
     if owner and owner.is_certain:
         is_evident = (in_scope or not search.applied_by_callers) and (
-            owner.is_named or not search.is_configured
+            owner.is_named or not search.is_configured or (in_scope and not use.callers)
         )
         return _names_none(search, owner.kind) if is_evident else None
     if not in_scope or search.is_configured:

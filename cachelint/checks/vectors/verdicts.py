@@ -3,12 +3,13 @@
 import dataclasses
 from collections.abc import Iterator
 
+from cachelint.checks.judge import REVIEW, Safe, Unknown, outcome
 from cachelint.checks.vectors import client_scope, filter_injection, filter_only, late_filter, unscoped_search
 from cachelint.checks.vectors.common import Search
 from cachelint.checks.vectors.indexes import Index, indexes
 from cachelint.families.facts import Facts
 from cachelint.families.vectors.facts import PRINCIPALS, TENANT
-from cachelint.findings import Basis, Finding, Input, InventoryEntry, Related, Use
+from cachelint.findings import Finding, Input, InventoryEntry, Related, Use
 
 
 def check(facts: Facts) -> Iterator[Finding]:
@@ -39,9 +40,9 @@ def inventory(facts: Facts) -> Iterator[InventoryEntry]:
 def _entry(index: Index, searches: list[Search]) -> InventoryEntry:
     first, findings = searches[0], _findings(index)
     kinds = set.intersection(*({s.kind for s in search.firm("partition", "filter")} for search in searches))
-    proofs = [_proof(search) for search in searches]
-    doubts = (_doubt(search) for search, proof in zip(searches, proofs, strict=True) if not proof)
-    proof = proofs[0] if all(proofs) and not findings else None
+    verdicts = [_verdict(search) for search in searches]
+    weakest = next((each for each in verdicts if isinstance(each, Unknown)), verdicts[0])
+    verdict, reason, basis = ("fail", findings[0].message, None) if findings else outcome(weakest)
     uses = [*searches, *(Search(use, index) for use in index.uses if use.action == "write")]
     return InventoryEntry(
         "vector-index",
@@ -50,10 +51,10 @@ def _entry(index: Index, searches: list[Search]) -> InventoryEntry:
         first.use.place.symbol,
         _key(first),
         tuple(kind for kind in PRINCIPALS if kind in kinds),
-        "fail" if findings else "pass" if proof else "unresolved",
-        findings[0].message if findings else proof[1] if proof else next(doubts),
+        verdict,
+        reason,
         tuple(dict.fromkeys(finding.code for finding in findings)),
-        proof[0] if proof else None,
+        basis,
         _use(first).inputs,
         tuple(dict.fromkeys(map(_use, uses))),
     )
@@ -100,48 +101,45 @@ def _key(search: Search) -> str:
     return "/".join([*filter(None, [name]), *(f"{{{label}}}" for label in labels)]) or "(none)"
 
 
-def _proof(search: Search) -> tuple[Basis, str] | None:
+def _verdict(search: Search) -> Safe | Unknown:
+    """For a search that no rule reports."""
     use, index = search.use, search.index
     if reason := index.protection():
-        return "scoped", reason
+        return Safe("scoped", reason)
     if use.settled == "enforced":
-        return "scoped", "the server rejects a request that names no tenant"
+        return Safe("scoped", "the server rejects a request that names no tenant")
     if use.settled == "private":
-        return "private", "the index is built for this call alone"
-    if use.settled == "public" and not search.ignored:
-        return "public", "it asks for public entries only"
-    if search.scopes("ignored", "dropped") or any(s.role == "dropped" for s in use.scopes):
-        return None
+        return Safe("private", "the index is built for this call alone")
+    if unused := [s for s in use.scopes if s.role == "dropped"] or [
+        s for s in search.scopes("ignored") if not (s.is_weak and search.is_held_to_principal)
+    ]:
+        return Unknown(f"`{unused[0].label}` is given and not applied", f"apply it, or {REVIEW}")
+    if use.settled == "public":
+        return Safe("public", "it asks for public entries only")
     if partitions := search.firm("partition"):
-        return "scoped", f"each {partitions[0].kind} has a partition of its own"
+        return Safe("scoped", f"each {partitions[0].kind} has a partition of its own")
     if search.firm("filter") and index.is_partitioned():
-        return "scoped", "the table is partitioned by the column that it filters on"
+        return Safe("scoped", "the table is partitioned by the column that it filters on")
     if index.is_public() and not (search.is_chosen or search.ignored or use.doubt):
-        return "public", "nothing ties its entries to a tenant or user"
+        return Safe("public", "nothing ties its entries to a tenant or user")
     if not index.counts(TENANT) and not index.owner and any(scope.kind == TENANT for scope in use.scopes):
-        return "configured", "there is only one tenant"
-    return None
+        return Safe("configured", "there is only one tenant")
+    reason, question = _doubt(search)
+    return Unknown(reason, f"check {question}, and {REVIEW}")
 
 
-def _doubt(search: Search) -> str:
-    """What is not known, and what would settle it."""
-    use = search.use
-    if unused := search.scopes("ignored", "dropped"):
-        return f"`{unused[0].label}` is given and not applied; apply it, or review whose entries these are"
+def _doubt(search: Search) -> tuple[str, str]:
+    """What is not known, and what a reviewer should check."""
     if arguments := search.firm("argument"):
-        return (
-            f"it passes `{arguments[0].label}` to a store of unknown make; give that a `vector-store` model"
-        )
+        return f"it passes `{arguments[0].label}` to a store of unknown make", "that the store applies it"
     if resources := search.resources:
-        return (
-            f"it is limited by `{resources[0].label}`; review whether the caller's right to that is checked"
-        )
-    if use.settled == "operator":
-        return "it seems to be run by an operator only; review who can reach it"
+        return f"it is limited by `{resources[0].label}` alone", "that a caller can only name their own"
+    if search.use.settled == "operator":
+        return "it seems to be for an operator", "that no one else can reach it"
     if search.is_chosen or search.is_configured:
-        return "the index is chosen elsewhere; review whether each principal has its own"
+        return "the index is chosen elsewhere", "that each principal has their own"
     if search.has_unseen_filter:
-        return "its filter is made elsewhere; review whether every caller puts a principal in it"
+        return "its filter is made elsewhere", "that every caller puts the principal in it"
     if search.may_be_scoped_elsewhere:
-        return "the database connection may add the tenant; review whether it does for this table"
-    return f"{use.doubt or 'nothing shows whose entries it holds'}; review what is written to it"
+        return "the database session may add the tenant", "that it does so for this table"
+    return search.use.doubt or "nothing shows whose entries it holds", "that every caller may see them all"

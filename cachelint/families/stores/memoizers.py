@@ -55,6 +55,14 @@ def memoized(context: Context) -> Iterator[Memoized]:
             if model and isinstance(function := evaluator.reduce(event.args[0]), Function):
                 decorator = event.func if isinstance(event.func, Call) else event
                 yield from _with_model(context, model, decorator, evaluator.trace(function, None))
+    # Given beside the function: `graph.add_node(function, cache_policy=CachePolicy())`.
+    for call in (event for event in context.frame.events if isinstance(event, Call)):
+        policy = evaluator.reduce(call.keywords["cache_policy"]) if "cache_policy" in call.keywords else None
+        if policy and (model := _model_of(context, policy)):
+            for node in (
+                each for each in map(evaluator.reduce, call.arguments) if isinstance(each, Function)
+            ):
+                yield from _with_model(context, model, policy, evaluator.trace(node, None))
 
 
 def _with_model(context: Context, model: MemoizerModel, decorator: Value, run: Frame) -> Iterator[Memoized]:
@@ -238,6 +246,11 @@ def _default_key(
     )
     if (function.receiver is not None and model.drops_self) or (switch and is_switched):
         ignored.add(0)
+    if model.keeps_first:
+        first = arguments[function.receiver is not None :][:1]
+        record = evaluator.instance(first[0]) if first else None
+        fields = evaluator.objects.field_names(record) if record else ()
+        return [Attr(first[0], name).like(call) for name in fields] or list(first)
     if model.only:
         kept = texts.literal(evaluator, evaluator.argument(call, model.only, 0))
         ignored.update(name for argument in arguments if (name := getattr(argument, "name", "")) != kept)

@@ -52,6 +52,8 @@ class MemoizerModel:
     separator: str = ""
     """What the arguments' text is joined with, where nothing else frames it."""
     drops_self: bool = False
+    keeps_first: bool = False
+    """Only the first argument is in the key."""
     drops_self_if: str = ""
     """A keyword, or a function that the decorator is wrapped in."""
     drops_prefix: str = ""

@@ -8,7 +8,6 @@ from cachelint.families.context import Context
 from cachelint.families.vectors.facts import PRINCIPALS
 from cachelint.families.vectors.filters import FilterReader
 from cachelint.families.vectors.held import Mark
-from cachelint.families.vectors.identities import access_of
 from cachelint.families.vectors.values import name_of
 from cachelint.flow.values import (
     Attr,
@@ -25,6 +24,7 @@ from cachelint.flow.values import (
     plain,
     walk,
 )
+from cachelint.summaries.access import access_of
 
 _COMPARING = frozenset({"Eq", "NotEq", "In", "NotIn"})
 _CHECKING = re.compile(
@@ -66,13 +66,13 @@ def checks(
     is_result: Callable[[Value], bool],
     depth: int = 0,
 ) -> Iterator[Check]:
-    tests = {guard.test for event in events for guard in event.guards[-2:]}
+    guards = {guard.test for event in events for guard in event.guards[-2:]}
+    tests = {plain(part) for test in guards for part in walk(test, 3)}
     for event in events:
         if isinstance(event, Op) and event.operator in _COMPARING:
             yield from _compared(context, reader, event, event.operands, is_result)
         elif isinstance(event, Call):
-            is_test = any(event is plain(part) for test in tests for part in walk(test, 3))
-            if (is_test or _CHECKING.search(event.name)) and not _is_discarded(context, event):
+            if (event in tests or _CHECKING.search(event.name)) and not _is_discarded(context, event):
                 sides = [*event.arguments, *([event.receiver] if event.receiver else [])]
                 yield from _compared(context, reader, event, sides, is_result)
             if depth < 2 and (inner := _given_results(context, event, is_result)):

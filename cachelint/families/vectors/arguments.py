@@ -7,10 +7,10 @@ from cachelint.families.vectors import builders, requests
 from cachelint.families.vectors.facts import PRINCIPALS
 from cachelint.families.vectors.handles import Handle, handle_of
 from cachelint.families.vectors.identities import kind_of
-from cachelint.families.vectors.models import VectorMethod, VectorStoreModel
+from cachelint.families.vectors.models import VectorMethod, VectorStoreModel, catalog
 from cachelint.families.vectors.operations import Operation
 from cachelint.families.vectors.values import by_name, name_of, named_arguments, unseen_keywords, words_in
-from cachelint.flow.values import Attr, Call, Const, External, Param, Value
+from cachelint.flow.values import Attr, Call, Const, Param, Value
 from cachelint.summaries import containers
 
 _NOT_A_PLACE = re.compile(
@@ -139,15 +139,20 @@ def _read_opener(context: Context, operation: Operation, made: Call, depth: int)
     given = named_arguments(evaluator, made, store.openers.get(name, ()))
     if store.covering and _read_covering(context, operation, list(given.values())):
         return
-    is_library = isinstance(evaluator.reduce(made.func), External) or made.name in store.openers
+    # A method of an unknown object may be the project's own, so its arguments prove nothing.
+    is_library = catalog(context.models).of_origin(evaluator.origin(made.func)) or name in store.openers
     operation.handles += unseen_keywords(evaluator, made) if not operation.names else ()
     for keyword, value in sort_arguments(context, operation, given).items():
         if _NOT_A_PLACE.search(keyword) or _NOT_A_PLACE.search(name_of(value)):
             continue
         if depth < _DEEPEST and _HOLDS_INDEX.search(keyword) and keyword != "client":
             read_handle(context, operation, value, depth + 1)
-        is_place = _FOLDER.search(keyword) or not (is_library or operation.names)
-        (operation.handles if is_place else operation.connections).append(value)
+        places = (
+            operation.handles
+            if _FOLDER.search(keyword) or not (is_library or operation.names)
+            else operation.connections
+        )
+        places.append(value if is_library or made.receiver is None else made)
 
 
 def _read_covering(context: Context, operation: Operation, schemas: list[Value]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from cachelint.families.context import Context
+from cachelint.families.vectors.following import around
 from cachelint.flow.values import (
     Attr,
     Call,
@@ -40,7 +41,7 @@ def finished(context: Context, start: Call) -> Value:
     """The longest query that later code builds on `start`."""
     best: Value = start
     length = 0
-    for event in context.events[context.events.index(start) + 1 :]:
+    for event in around(context, start)[1]:
         if isinstance(event, Call):
             used = [event, *event.args[:1]] if event.receiver else list(event.args[:1])
         else:

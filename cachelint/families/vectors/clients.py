@@ -1,6 +1,5 @@
 """Recognises calls to a vector store: through its client, a wrapper or plain HTTP, of known make or not."""
 
-import ast
 import re
 from dataclasses import replace
 
@@ -13,11 +12,19 @@ from cachelint.families.vectors.arguments import (
     sort_arguments,
     without_discarded,
 )
+from cachelint.families.vectors.following import around
 from cachelint.families.vectors.handles import Handle, handle_of
 from cachelint.families.vectors.models import VectorMethod, VectorStoreModel, catalog
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import EMBEDDING, by_name, name_of, named_arguments, sources
-from cachelint.flow.values import Assign, Attr, Call, External, Function, Value, walk
+from cachelint.families.vectors.values import (
+    EMBEDDING,
+    by_name,
+    is_abstract,
+    name_of,
+    named_arguments,
+    sources,
+)
+from cachelint.flow.values import Assign, Attr, Call, Const, External, Function, Value, walk
 from cachelint.summaries import arguments, containers, texts
 
 RUNNERS = frozenset(
@@ -45,7 +52,7 @@ def recognise(context: Context, call: Call) -> Operation | None:
     if call.receiver is None or not _is_worth_resolving(context, call, call.receiver):
         return None
     function = context.evaluator.callee(call)
-    if function and not _is_abstract(context, function):
+    if function and not is_abstract(context.evaluator, function):
         return None  # A project's own method is judged by what it does.
     if call.name in RUNNERS and (running := _retriever_run(context, call)):
         return running
@@ -96,16 +103,10 @@ def _is_worth_resolving(context: Context, call: Call, receiver: Value) -> bool:
     if re.search(r"search|hybrid|aggregate|recommend|discover|knn|command", call.name):
         return not re.match(r"re\b|\w*(pattern|regex|_re\b)", holders)
     names = [*call.keywords, *(name_of(part) for value in call.arguments for part in walk(value, 12))]
+    keys = (part.value for value in call.arguments for part in walk(value, 6) if isinstance(part, Const))
+    if not known.telling.keys().isdisjoint((*names, *keys)):
+        return True
     return bool(call.spreads or _STORE_WORDS.search(holders) or _ENTRY_WORDS.search(" ".join(names).lower()))
-
-
-def _is_abstract(context: Context, function: Function) -> bool:
-    body = context.evaluator.definition(function).body
-    return isinstance(body, list) and all(
-        isinstance(statement, (ast.Pass, ast.Raise))
-        or (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
-        for statement in body
-    )
 
 
 def _store_of(
@@ -285,7 +286,7 @@ def _note_reconfiguring(context: Context, operation: Operation, handle: Handle) 
         for value in settings:
             operation.filters += requests.nested(context.evaluator, value, operation.store.filter)
             operation.partitions += requests.nested(context.evaluator, value, operation.store.namespace)
-    for event in context.events[: context.events.index(operation.event)]:
+    for event in around(context, operation.event)[0]:
         if isinstance(event, Assign) and event.value is not None:
             key = texts.literal(context.evaluator, event.key) or ""
             if "search_kwargs" in (key, name_of(event.base)):

@@ -7,6 +7,7 @@ from cachelint.families.context import Context
 from cachelint.families.vectors import builders, schema
 from cachelint.families.vectors.expressions import HOLE, Expression, flatten, variants
 from cachelint.families.vectors.filters import FilterReader, Variables
+from cachelint.families.vectors.following import around
 from cachelint.families.vectors.handles import handle_of
 from cachelint.families.vectors.held import OPTIONAL, Held, one_of
 from cachelint.families.vectors.models import catalog
@@ -122,7 +123,7 @@ def schema_switches(context: Context, event: Value) -> list[Value]:
         )
         if isinstance(manager, Call) and re.search(r"schema|tenant", manager.name):
             found += manager.arguments
-    for earlier in context.events:
+    for earlier in around(context, event)[0]:
         if not isinstance(earlier, Call):
             continue
         statement = statement_of(context, earlier)

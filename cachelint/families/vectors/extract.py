@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from cachelint.families.context import Context
@@ -9,6 +10,7 @@ from cachelint.families.vectors import (
     afterwards,
     clients,
     databases,
+    following,
     identities,
     injection,
     orm,
@@ -31,7 +33,7 @@ from cachelint.families.vectors.filters import FilterReader
 from cachelint.families.vectors.held import REPLACED, Held, Mark, all_of
 from cachelint.families.vectors.identities import Source
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import name_of, sources, subjects_of, written
+from cachelint.families.vectors.values import column_of, name_of, sources, subjects_of, written
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Assign,
@@ -49,7 +51,7 @@ from cachelint.flow.values import (
     walk,
 )
 from cachelint.principals import words
-from cachelint.summaries import arguments, texts
+from cachelint.summaries import texts
 
 VECTOR_COLUMN = re.compile(
     r"(?i)\b(half|sparse)?vec(tor)?(field)?\(|^\s+embeddings?\w* ?[:=].*(column|field)\(", re.MULTILINE
@@ -61,10 +63,10 @@ SCOPING_HOOKS = ("with_loader_criteria", "schema_translate_map", "search_path", 
 
 def extract(context: Context) -> Iterator[object]:
     filters, names = FilterReader(context), FilterReader(context, naming=True)
+    context.events, dispatched = following.events_of(context)
     operations = list(ranking.recognise(context, filters))
-    context.events += _in_closures(context)
     for event in context.events:
-        if isinstance(event, Call):
+        if isinstance(event, Call) and event not in dispatched:
             operation = (
                 databases.recognise(context, filters, event)
                 or clients.recognise(context, event)
@@ -75,22 +77,6 @@ def extract(context: Context) -> Iterator[object]:
     for operation in operations:
         yield from operation.tables
         yield _Recorder(context, operation, filters, names).use()
-
-
-def _in_closures(context: Context) -> list[Value]:
-    """The events of the functions that a followed helper defines and hands out, such as an agent's tools."""
-    found: list[Value] = []
-    called = {plain(event.func) for event in context.events if isinstance(event, Call)}
-    for frame in dict.fromkeys(event.frame for event in context.events if event.frame.call):
-        for function in (each for each in frame.nested if each not in called):
-            declared = arguments.declared(context.evaluator.definition(function).args)
-            symbols: dict[str, Value] = {
-                p.arg: Param(p.arg, p.annotation, default).at(p, frame) for p, default in declared
-            }
-            call: Call = Call(function, (), symbols).like(function)
-            if inner := context.entered(call):
-                found += context.walk(inner, context.is_followed)
-    return found
 
 
 def _tables(context: Context) -> Iterator[object]:
@@ -147,7 +133,7 @@ class _Recorder:
                 store.vendor,
                 bool(store.clause or store.marker) or store.id == "unknown",
             ),
-            self._place(event),
+            self._place(event, name_of(event)),
             tuple(self._place(frame.call) for frame in event.frame.chain() if frame.call),
             index,
             operation.holder,
@@ -226,6 +212,9 @@ class _Recorder:
         elif operation.action != "lookup":
             yield from self._checked_afterwards()
             yield from unused.ignored_by(context, filters, (operation.retriever or operation.event).frame)
+            for caller in operation.event.frame.chain()[1:]:
+                unread = unused.ignored_by(context, filters, caller)
+                yield from (replace(scope, is_weak=True) for scope in unread if scope.kind in PRINCIPALS)
             yield from unused.dropped_in(context, "ignored", [*operation.filters, *operation.expressions])
         yield from self._in_scope()
 
@@ -233,7 +222,7 @@ class _Recorder:
         context, operation = self._context, self._operation
         if operation.results is None or operation.action != "search":
             return
-        later = context.events[context.events.index(operation.event) + 1 :]
+        later = following.around(context, operation.event)[1]
         is_result = afterwards.depends_on(context, operation.results)
         for event in later:
             mapping = afterwards.by_open_fields(event)
@@ -298,10 +287,10 @@ class _Recorder:
             made = owner and evaluator.objects.method_frame(owner, "__init__")
             if (
                 owner
-                and self._operation.action == "search"
+                and self._operation.action in ("search", "retriever")
                 and receiver is getattr(self._frames[0].function, "receiver", None)
             ):
-                yield from unused.unread_filters(context, owner)
+                yield from unused.ignored_fields(context, owner)
             for name, value in made.parameters.items() if made else ():
                 kind = self._filters.kind_of(name)
                 if kind == TENANT or (kind and words.is_identifier(name)):
@@ -336,7 +325,7 @@ class _Recorder:
         wanted = source.value.signature()
         return any(
             any(part.signature() == wanted for part in walk(other, 30))
-            for other in context.events[: context.events.index(event)]
+            for other in following.around(context, event)[0]
             if isinstance(other, Call)
             and other not in leading
             and other not in own
@@ -387,7 +376,7 @@ class _Recorder:
                 shown.append(
                     f"{{{marks[0].source.label}}}"
                     if marks
-                    else f"${name_of(named[-1]) if named else written(made)}"
+                    else f"${name_of(named[-1]) if named else column_of(evaluator, made)}"
                 )
         return "".join(shown)
 

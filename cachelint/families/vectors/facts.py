@@ -44,8 +44,8 @@ class VectorScope:
     """It was given to a constructor, and so may be a setting; or it is the index, as a caller hands it in."""
     unchecked: bool = False
     """The client sends it, and nothing looks at it on the way."""
-    logged: bool = False
-    """For one that is ignored: it does reach a log."""
+    is_weak: bool = False
+    """For one that is ignored: it does reach a log, or it is a caller that ignores it."""
     is_whole_filter: bool = False
     """It stands where a condition belongs, so it may be any."""
 

@@ -58,6 +58,7 @@ from cachelint.flow.values import (
     walk,
 )
 from cachelint.summaries import containers, texts
+from cachelint.summaries.access import access_of
 
 _STRUCTURES = (Map, Seq, Text, Changed, Choice, Spread, Op)
 _FIXED_MODULES = sys.stdlib_module_names - {"builtins", "contextvars", "uuid", "threading"}
@@ -251,7 +252,7 @@ class FilterReader:
         made = self._evaluator.reduce(value)
         if isinstance(made, _STRUCTURES) or (isinstance(made, Call) and made.name[:1].isupper()):
             if isinstance(made, Seq) and all(isinstance(item, Spread) for item in made.items):
-                return False
+                return any(mark.field for mark in firm)
             return bool(firm) and not (isinstance(made, Choice) and any(m.source.nullable for m in firm))
         stages = self._evaluator.steps(value)
         is_passed = any(isinstance(s, Named) and s.scope in ("parameter", "element", "field") for s in stages)
@@ -368,7 +369,7 @@ class FilterReader:
             return self._text(call)
         if name in syntax.COMPARISON and receiver and not self._naming:
             return self._in(column_of(self._evaluator, receiver), self.read_all(call.arguments))
-        if identities.access_of(self._evaluator, call) or not call.arguments:
+        if access_of(self._evaluator, call) or not call.arguments:
             if (
                 self._evaluator.origin(call.func).partition(".")[0] in _FIXED_MODULES
                 and not call.arguments

@@ -13,9 +13,6 @@ from cachelint.flow.values import Class, Named, Param, Value
 from cachelint.principals import words
 from cachelint.principals.inputs import Input
 from cachelint.principals.words import Kind, Vocabulary
-from cachelint.summaries.access import access_of
-
-__all__ = ["access_of"]
 
 _KINDS: dict[Kind | None, str] = {Kind.TENANT: TENANT, Kind.USER: USER, Kind.SESSION: RESOURCE}
 _LOOKUPS = frozenset({"in", "exact", "id", "pk", "keyword", "raw"})

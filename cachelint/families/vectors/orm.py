@@ -7,6 +7,7 @@ from cachelint.families.context import Context
 from cachelint.families.vectors import builders, databases, schema
 from cachelint.families.vectors.facts import VectorTable
 from cachelint.families.vectors.filters import FilterReader
+from cachelint.families.vectors.following import around
 from cachelint.families.vectors.identities import field_stem
 from cachelint.families.vectors.models import catalog
 from cachelint.families.vectors.operations import Operation
@@ -77,7 +78,7 @@ def selection(
 
 
 def _queries_using(context: Context, distance: Call) -> Iterator[Call]:
-    for event in context.events[context.events.index(distance) + 1 :]:
+    for event in around(context, distance)[1]:
         if not isinstance(event, Call) or event.name not in _RANKERS:
             continue
         if any(comes_from(context.evaluator, value, distance) for value in event.arguments):
@@ -99,6 +100,9 @@ def _table_of(context: Context, model: Class) -> str:
 def described(context: Context, model: Class, depth: int = 0) -> Iterator[VectorTable]:
     """The model's table, and those that it refers to."""
     evaluator, table, fields = context.evaluator, _table_of(context, model), _fields(context, model)
+    if context.notes.setdefault((described, model.path, model.name), depth + 1) <= depth:
+        return
+    context.notes[described, model.path, model.name] = depth
     references = []
     for part in (part for value in fields.values() for part in walk(value, 20)):
         if isinstance(part, Const) and isinstance(part.value, str):
@@ -115,7 +119,8 @@ def described(context: Context, model: Class, depth: int = 0) -> Iterator[Vector
             )
             if isinstance(other, Class) and depth < _MOST_REFERENCES:
                 yield from described(context, other, depth + 1)
-    columns = (f"{name}_id" if name in _relations(context, model) else name for name in fields)
+    relations = _relations(context, model)
+    columns = (f"{name}_id" if name in relations else name for name in fields)
     yield VectorTable(table, "columns", tuple(columns), tuple(references))
 
 

@@ -8,11 +8,13 @@ from cachelint.families.context import Context
 from cachelint.families.vectors import afterwards, builders, databases, identities, orm
 from cachelint.families.vectors.facts import VectorScope
 from cachelint.families.vectors.filters import FilterReader
+from cachelint.families.vectors.following import around
 from cachelint.families.vectors.models import catalog
 from cachelint.families.vectors.operations import Operation
 from cachelint.families.vectors.values import EMBEDDING, column_of, name_of, sources, words_in, written
 from cachelint.flow.values import (
     Call,
+    Changed,
     Choice,
     Element,
     Exit,
@@ -28,12 +30,14 @@ from cachelint.flow.values import (
 )
 
 SIMILARITY = re.compile(
-    r"_?(\w*cos(ine|_?sim)\w*|(\w+_)?similarity|dot(_product|_score)?|inner|semantic_search)"
+    r"_?(\w*cos(ine|_?sim)\w*|cos|(\w+_)?sim(ilarity|ilarities)?|dot(_product|_score)?|inner|semantic_search)"
 )
-VECTOR_WORDS = re.compile(r"embed|vec|cosine")
+VECTOR_WORDS = re.compile(r"embed|vec|cosine|\bemb|_emb")
 _CUTTERS = frozenset({"max", "min", "argmax", "argmin", "argpartition", "topk", "nlargest", "nsmallest"})
 _RANKERS = _CUTTERS | {"sorted", "sort", "argsort"}
-_BULK_READS = frozenset({"lrange", "hgetall", "hvals", "smembers", "scan_iter"})
+_BULK_READS = frozenset(
+    {"lrange", "hgetall", "hvals", "smembers", "scan_iter", "scan", "keys", "zrange", "zrevrange"}
+)
 _MOST_ORIGINS = 200
 _HOLDER_SCOPES = ("module", "class", "field")
 
@@ -100,7 +104,7 @@ def _is_about_vectors(context: Context, function: Function | None) -> bool:
     node = function.definition
     lines = context.evaluator.codebase.lines(function.path)[node.lineno - 1 : node.end_lineno]
     text = "".join(lines).lower()
-    return bool(VECTOR_WORDS.search(text) and re.search(r"cos|dot|inner|similarity|semantic| @ ", text))
+    return bool(VECTOR_WORDS.search(text) and re.search(r"cos|dot|inner|sim|semantic| @ ", text))
 
 
 def _ranks(context: Context, event: Value, operand: Value) -> bool:
@@ -156,6 +160,8 @@ def _origins(context: Context, vectors: Value) -> Iterator[Value]:
             ]
         elif isinstance(value, Choice):
             parts = value.options
+        elif isinstance(value, Changed) and isinstance(value.change, Call) and value.change.name == "execute":
+            parts = [value.change]
         elif isinstance(value, (Item, Spread)):
             parts = value.children()[:1]
         elif not isinstance(value, Call):
@@ -233,14 +239,17 @@ def _read_checks(context: Context, reader: FilterReader, operation: Operation, r
     evaluator, scoring = context.evaluator, operation.event
     from_scores = afterwards.depends_on(context, scoring)
     from_root = afterwards.depends_on(context, root)
-    position = context.events.index(scoring)
-    later = set(context.events[position + 1 :])
+    earlier, after = around(context, scoring)
+    later = set(after)
+    # The entries may have been picked in a helper, which is not among the callers.
+    helper = [] if root.frame in scoring.frame.chain() else root.frame.events
+    events = [*helper, *earlier, scoring, *after]
     is_fetched = isinstance(root, Call)
 
     def is_entry(value: Value) -> bool:
         return from_root(value) or from_scores(value) or _is_sibling(context, value, root)
 
-    for check in afterwards.checks(context, reader, context.events, is_entry):
+    for check in afterwards.checks(context, reader, events, is_entry):
         is_late = check.event in later and (is_fetched or _was_picked(context, check.entry))
         mark = check.mark
         span, note = context.span(check.event), "Python code" if is_late else ""
@@ -255,7 +264,7 @@ def _read_checks(context: Context, reader: FilterReader, operation: Operation, r
                 mark.field,
             )
         )
-    for event in context.events:
+    for event in events:
         mapping = afterwards.by_open_fields(event)
         if (
             mapping

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cachelint.families.context import Context
@@ -32,14 +33,28 @@ def ignored_by(context: Context, reader: FilterReader, frame: Frame) -> Iterator
                 yield _scope(context, "ignored", kind, each, name, name in logged)
 
 
-def unread_filters(context: Context, owner: Instance) -> Iterator[VectorScope]:
-    """The filters that an object is made with, and none of its methods reads."""
+def ignored_fields(context: Context, owner: Instance) -> Iterator[VectorScope]:
+    """The scopes and filters that an object is made with, and that none of its methods reads."""
     evaluator, cls = context.evaluator, owner.cls
+
+    def is_read(name: str) -> bool:
+        reading = re.compile(rf"\._?{name}\b(?!\s*(:[^=\n]+)?=[^=])")
+        return any(
+            evaluator.codebase.definitions_matching(c.path, reading) for c in evaluator.objects.ancestry(cls)
+        )
+
     for name, field in evaluator.objects.body(cls).variables.items():
         declared = ast.unparse(field.annotation[0]) if isinstance(field, Named) and field.annotation else ""
-        if re.search(r"Filters?\b", declared) or (declared and _kind(context, name) == ""):
-            if not evaluator.codebase.definitions_matching(cls.path, re.compile(rf"\.{name}\b")):
-                yield VectorScope("ignored", "", name, context.span(field))
+        kind = "" if re.search(r"Filters?\b", declared) else _kind(context, name)
+        if declared and kind is not None and not is_read(name):
+            yield VectorScope("ignored", kind, name, context.span(field))
+    made = evaluator.objects.method_frame(owner, "__init__")
+    mentions = ast.walk(evaluator.definition(made.function)) if made and made.function else ()
+    counts = Counter(node.id for node in mentions if isinstance(node, ast.Name))
+    for name in made.parameters if made else ():
+        is_stored = made and any(f"self.{prefix}{name}" in made.variables for prefix in ("", "_"))
+        if made and is_stored and counts[name] == 1 and (kind := _kind(context, name)) and not is_read(name):
+            yield _scope(context, "ignored", kind, made, name)
 
 
 def is_only_authenticated(context: Context, value: Value) -> bool:
@@ -89,7 +104,7 @@ def _scope(
     assert frame.function is not None
     declared = ast.walk(context.evaluator.definition(frame.function).args)
     node = next(node for node in declared if isinstance(node, ast.arg) and node.arg == name)
-    return VectorScope(role, kind, name, context.evaluator.codebase.span(frame.path, node), logged=logged)
+    return VectorScope(role, kind, name, context.evaluator.codebase.span(frame.path, node), is_weak=logged)
 
 
 def _names_read(definition: ast.AST) -> tuple[set[str], set[str]]:

@@ -11,6 +11,7 @@ from cachelint.flow.values import (
     Const,
     Element,
     Entry,
+    Function,
     Global,
     Item,
     Named,
@@ -162,3 +163,12 @@ def outside_loop(tests: Sequence[Value], member: Value) -> list[Value]:
     """Without a comprehension's own iterable, and the tests on its element."""
     looped = [part.base for part in walk(member, 60) if isinstance(part, Element)]
     return [t for t in tests if t not in looped and not any(isinstance(p, Element) for p in walk(t, 12))]
+
+
+def is_abstract(evaluator: Evaluator, function: Function) -> bool:
+    body = evaluator.definition(function).body
+    return isinstance(body, list) and all(
+        isinstance(statement, (ast.Pass, ast.Raise))
+        or (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+        for statement in body
+    )
