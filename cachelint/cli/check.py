@@ -124,6 +124,8 @@ def command(
             from cachelint.cli import fixing
             from cachelint.fixes.rounds import repair
 
+            if fix and fixing.recover(result):
+                result = engine.check(paths or ["."], options)
             repaired = repair(paths or ["."], options, result)
             if diff:
                 fixing.show(repaired)

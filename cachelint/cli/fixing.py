@@ -8,7 +8,7 @@ import click
 
 from cachelint import engine
 from cachelint.cli.common import tell
-from cachelint.fixes.editing.disk import write_all
+from cachelint.fixes.editing.disk import undo_unfinished, write_all
 from cachelint.fixes.fixer import FIXABLE
 from cachelint.fixes.rounds import Repair
 from cachelint.project.masking import MaskedSources
@@ -18,9 +18,17 @@ from cachelint.report.text import count
 from cachelint.report.view import relative
 
 
+def recover(result: engine.Result) -> bool:
+    """Undoes what a killed run left half made, after which the result is out of date."""
+    undone = [part.project.root for part in result.projects if undo_unfinished(part.project.root)]
+    for root in undone:
+        tell("note", f"cleared up after a fix in {relative(root, Path.cwd()) or '.'} that was cut short.")
+    return bool(undone)
+
+
 def apply(repair: Repair) -> engine.Result:
     """Writes the files, and returns what is left to report."""
-    write_all(repair.contents, repair.originals)
+    write_all((part.project.root for part in repair.after.projects), repair.contents, repair.originals)
     _tell_outcome(repair, "fixed")
     parts = [
         replace(part, findings=tuple(replace(each, fixable=False) for each in part.findings))

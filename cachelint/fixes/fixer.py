@@ -13,13 +13,14 @@ from cachelint.project.files import Project
 from cachelint.project.limits import collector_paused
 
 if TYPE_CHECKING:
+    from cachelint.fixes.identities import Identities
     from cachelint.fixes.source.code import Code
     from cachelint.pipeline import Outcome
 
 _KEYS = frozenset({"CL101", "CL102", "CL103", "CL104", "CL105", "CL106", "CL110"})
 _SALTS = frozenset({"CL401", "CL402", "CL403"})
-_NAMESPACES = frozenset({"CL201", "CL202"})
-FIXABLE = _KEYS | _SALTS | _NAMESPACES | {"CL301"}
+_VECTORS = frozenset({"CL201", "CL202", "CL203"})
+FIXABLE = _KEYS | _SALTS | _VECTORS | {"CL301"}
 """The rules that have a fix for some of their findings."""
 
 
@@ -75,29 +76,43 @@ class Fixer:
 
         return Code(self.project)
 
+    @functools.cached_property
+    def _identities(self) -> "Identities":
+        from cachelint.fixes.identities import Identities
+        from cachelint.fixes.source.flow import Flow
+        from cachelint.fixes.source.tracing import Trace
+
+        return Identities(
+            Flow(Trace(self.code, self.outcome.facts.principals.vocabulary(self.project.config)))
+        )
+
     def _planner(self, finding: Finding) -> Callable[[Finding], Plan]:
         if finding.code in _KEYS:
             return self._keys
         if finding.code in _SALTS:
             return self._salts
-        if finding.code in _NAMESPACES:
-            from cachelint.fixes import namespaces
-
-            return functools.partial(namespaces.plan, self.code, self.outcome.facts)
+        if finding.code in _VECTORS:
+            return self._vectors
         if finding.code == "CL301":
             from cachelint.fixes import headers
 
-            return functools.partial(headers.plan, self.code, self.outcome.facts)
+            return functools.partial(headers.plan, self._identities.flow, self.outcome.facts)
         raise Unsure("this rule has no automatic fix")
 
     @functools.cached_property
     def _keys(self) -> Callable[[Finding], Plan]:
         from cachelint.fixes.keys import KeyPlanner
 
-        return KeyPlanner(self.code, self.outcome.facts).plan
+        return KeyPlanner(self._identities).plan
+
+    @functools.cached_property
+    def _vectors(self) -> Callable[[Finding], Plan]:
+        from cachelint.fixes.vectors import VectorPlanner
+
+        return VectorPlanner(self._identities).plan
 
     @functools.cached_property
     def _salts(self) -> Callable[[Finding], Plan]:
         from cachelint.fixes.salts import SaltPlanner
 
-        return SaltPlanner(self.code, self.outcome.facts).plan
+        return SaltPlanner(self._identities, self.outcome.facts).plan

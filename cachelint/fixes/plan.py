@@ -29,7 +29,10 @@ class Substitute(NamedTuple):
 
 
 class SetMembers(NamedTuple):
-    """Makes these the last keywords of a call, or the last entries of a dict, in place of any namesakes."""
+    """Makes these the last keywords of a call, or the last entries of a dict, in place of any namesakes.
+
+    A list's new element has no name.
+    """
 
     span: Span
     members: tuple[tuple[str, str], ...]
@@ -58,7 +61,7 @@ class Import(NamedTuple):
     statement: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     title: str
     changes: tuple[Change, ...]
@@ -67,10 +70,9 @@ class Plan:
     """The paths at which to create the key builder's module."""
     unsafe: str = ""
     notes: tuple[str, ...] = ()
+    claims: tuple[Span, ...] = ()
+    """Code that it does not change, but that no other fix may change or claim at the same time."""
 
-    def collides_with(self, other: "Plan") -> bool:
-        return any(_touch(ours.span, theirs.span) for ours in self.changes for theirs in other.changes)
-
-
-def _touch(one: Span, other: Span) -> bool:
-    return one.path == other.path and one[1:3] <= other[3:] and other[1:3] <= one[3:]
+    @property
+    def spans(self) -> list[Span]:
+        return [*(change.span for change in self.changes), *self.claims]

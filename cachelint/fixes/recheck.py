@@ -1,6 +1,6 @@
 """Judges fixes by analysing the project again with them in place."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -28,15 +28,23 @@ def failures(
     """The findings whose fixes did not do their job, each with the reason."""
     old, new, mended = _census(before.findings), _census(after.findings), _census(plans)
     broken = {error.path for error in after.errors} - {error.path for error in before.errors}
+    gained = defaultdict(list)
+    for code, path, symbol in new - old:
+        gained[path].append((code, symbol))
+    files = {
+        plan: {*(each.span.path for each in plan.changes), *plan.helpers} for plan in set(plans.values())
+    }
     failed = {}
     for finding, plan in plans.items():
         own = _identity(finding)
-        paths = {change.span.path for change in plan.changes} | {*plan.helpers}
+        paths = files[plan]
         caused = [
             code
-            for code, path, symbol in new - old
-            if path in paths and code in enabled
+            for path in paths
+            for code, symbol in gained[path]
+            if code in enabled
             if not (code in _LACKS and finding.code.startswith("CL1") and (path, symbol) == own[1:])
+            if not (code == "CL201" and finding.code in ("CL202", "CL203"))
         ]
         if broken & paths:
             failed[finding] = f"{min(broken & paths)} could not be analysed after the change"

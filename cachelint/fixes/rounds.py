@@ -1,11 +1,12 @@
 """Fixes all that can be fixed, in memory: a round of fixes, a new analysis to judge them, and so on."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cachelint import engine
-from cachelint.findings import Finding
+from cachelint.findings import Finding, Span
 from cachelint.fixes import recheck
 from cachelint.fixes.plan import Plan, Unsure
 from cachelint.fixes.results import Refusal
@@ -44,10 +45,12 @@ def repair(paths: Sequence[str | Path], options: engine.Options, first: engine.R
         if part is None:
             break
         failures = _try(state, part, plans, paths, options)
-        if len(plans) > 1:  # Tried alone, each shows whether the fault is its own.
-            suspects.update(_name(part, finding) for finding in failures)
-        else:
-            state.failed.update({_name(part, finding): why for finding, why in failures.items()})
+        plans_in = Counter(path for plan in set(plans.values()) for path in {s.path for s in plan.spans})
+        for finding, why in failures.items():
+            if all(plans_in[span.path] == 1 for span in plans[finding].spans):
+                state.failed[_name(part, finding)] = why
+            else:  # Tried alone, it shows whether the fault is its own.
+                suspects.add(_name(part, finding))
     return state
 
 
@@ -58,6 +61,8 @@ def _name(part: engine.ProjectResult, finding: Finding) -> _Name:
 
 def _batch(state: Repair, part: engine.ProjectResult, suspects: set[_Name]) -> dict[Finding, Plan]:
     chosen: dict[Finding, Plan] = {}
+    taken: dict[str, list[Span]] = defaultdict(list)
+    accepted: set[Plan] = set()
     for finding in part.findings:
         name = _name(part, finding)
         plan = part.fixer.plan(finding) if finding.fixable and name not in state.failed else None
@@ -65,9 +70,18 @@ def _batch(state: Repair, part: engine.ProjectResult, suspects: set[_Name]) -> d
             continue
         if name in suspects:
             return {finding: plan}
-        if not any(map(plan.collides_with, chosen.values())):
+        if plan in accepted:
             chosen[finding] = plan
+        elif not any(_touch(span, other) for span in plan.spans for other in taken[span.path]):
+            chosen[finding] = plan
+            accepted.add(plan)
+            for span in plan.spans:
+                taken[span.path].append(span)
     return chosen
+
+
+def _touch(one: Span, other: Span) -> bool:
+    return one[1:3] <= other[3:] and other[1:3] <= one[3:]
 
 
 def _try(
@@ -82,9 +96,11 @@ def _try(
 
     root, code = part.project.root, part.fixer.code
     try:
-        _, created, contents = render(code, list(plans.values()))
+        _, created, contents = render(code, list(dict.fromkeys(plans.values())))
     except Unsure as doubt:
-        return dict.fromkeys(plans, str(doubt))
+        alone = {finding: part.fixer.fix(finding, check_again=False) for finding in plans}
+        refused = {finding: fix.reason for finding, fix in alone.items() if isinstance(fix, Refusal)}
+        return refused or dict.fromkeys(plans, str(doubt))
     overlays = state.contents | {root / path: data for path, data in contents.items()}
     trial = engine.check(paths, options, overlays=overlays)
     after = next(each for each in trial.projects if each.project.root == root)

@@ -8,16 +8,13 @@ from cachelint.checks.engines.verdicts import Verdict, verdicts
 from cachelint.families.engines.facts import EngineCall
 from cachelint.families.facts import Facts
 from cachelint.findings import Finding
-from cachelint.fixes.helper import Draft
-from cachelint.fixes.identity.identities import Identity
-from cachelint.fixes.identity.needs import Need, chosen
-from cachelint.fixes.identity.reach import Reach
-from cachelint.fixes.keys.flow import KeyFlow
+from cachelint.fixes.draft import Draft
+from cachelint.fixes.identities import Identities, Identity
+from cachelint.fixes.keys.wrapping import is_text
 from cachelint.fixes.plan import ORIGINAL, Plan, SetMembers, Substitute, Unsure
-from cachelint.fixes.source import declarations, scopes
-from cachelint.fixes.source.chains import chain_of, type_names
-from cachelint.fixes.source.code import Code
+from cachelint.fixes.source import scopes
 from cachelint.fixes.source.module import editable, place, source
+from cachelint.fixes.source.paths import path_of
 from cachelint.fixes.source.signatures import names_in, unused_name
 from cachelint.fixes.source.syntax import (
     arguments,
@@ -42,8 +39,8 @@ _PROMPT_TYPES = frozenset({"TextPrompt", "TokensPrompt", "dict"})
 
 
 class SaltPlanner:
-    def __init__(self, code: Code, facts: Facts) -> None:
-        self._code = code
+    def __init__(self, identities: Identities, facts: Facts) -> None:
+        self._identities = identities
         self._facts = facts
 
     @functools.cached_property
@@ -56,30 +53,27 @@ class SaltPlanner:
             for v in self._verdicts
             if any((f.code, f.span) == (finding.code, finding.span) for f in v.findings)
         ]
-        draft, doubts = Draft(self._code), []
+        draft = Draft(self._identities.flow)
         for call, target, _, _ in found:
             if not target.address.takes_salt or not call.carrier:
                 raise Unsure("this engine or method takes no salt")
             if not target.is_identified:
                 raise Unsure("the engine is not known, and a hosted API would reject `cache_salt`")
-            salter = _Salter(draft, call)
-            salter.add(finding)
-            doubts += salter.doubts
+            _Salter(draft, self._identities, call).add(finding)
             if target.guessed:
-                doubts.append("If this address is a hosted API, it may reject `cache_salt`.")
+                draft.doubts.append("If this address is a hosted API, it may reject `cache_salt`.")
         has_secret = any(salt.weakness.startswith("secret") for v in found for salt in v.call.salts)
         notes = [_COLD, *[_OLD_SECRET] * has_secret]
-        return draft.plan(
-            "Set `cache_salt` from the caller's identity", *notes, unsafe=next(iter(doubts), "")
-        )
+        return draft.plan("Set `cache_salt` from the caller's identity", *notes)
 
 
 class _Salter:
-    def __init__(self, draft: Draft, call: EngineCall) -> None:
+    def __init__(self, draft: Draft, identities: Identities, call: EngineCall) -> None:
         self._draft = draft
         self._code = draft.code
         self._call = call
-        self.doubts: list[str] = []
+        self._finder = identities
+        self._trace = draft.trace
 
     def add(self, finding: Finding) -> None:
         try:
@@ -98,7 +92,7 @@ class _Salter:
         return True
 
     def _salt_given(self, call: ast.Call) -> ast.expr | None:
-        function = KeyFlow(self._code).callee(call)
+        function = self._trace.callee(call)
         pairs = bind(call, function).items() if function else ()
         return next((value for parameter, value in pairs if "salt" in words(parameter.arg)), None)
 
@@ -129,7 +123,7 @@ class _Salter:
         if made is node and last_name(node) in _MODEL_ARGUMENTS:
             return _MODEL_ARGUMENTS[last_name(node)]
         receiver = getattr(node.func, "value", None)
-        held = KeyFlow(self._code).values_of(receiver) if receiver else ()
+        held = [each.node for each in self._trace.stages(receiver)] if receiver else []
         is_direct = isinstance(made, ast.Call) and made in held and last_name(made) in _MODEL_ARGUMENTS
         if not is_direct or {None, "extra_body", "model_kwargs", "additional_kwargs"} & {
             each.arg for each in getattr(made, "keywords", ())
@@ -205,18 +199,17 @@ class _Salter:
 
     def _in_prompt(self, prompt: ast.expr) -> None:
         literal = self._definition(prompt)
-        annotation = declarations.annotation_of(self._code, prompt)
         if isinstance(literal, ast.Call) and last_name(literal) in _PROMPT_TYPES:
             self._in_call(literal, [_SALT])
         elif isinstance(literal, (ast.List, ast.ListComp)):
             for each in literal.elts if isinstance(literal, ast.List) else [literal.elt]:
                 self._in_prompt(each)
-        elif isinstance(literal, ast.Dict) or type_names(annotation) & _PROMPT_TYPES:
+        elif isinstance(literal, ast.Dict) or self._trace.types(prompt) & _PROMPT_TYPES:
             self._in_mapping(prompt, [_SALT])
-        elif KeyFlow(self._code).is_plain(prompt) or _is_each_text(self._code, prompt):
+        elif is_text(self._trace, prompt) or _is_each_text(prompt):
             code = f'{{"prompt": {ORIGINAL}, "{_SALT}": {self._salt(prompt)}}}'
             self._draft.changes.append(Substitute(editable(prompt), code))
-        elif _is_list_of_text(annotation):
+        elif _is_list_of_text(prompt):
             name = unused_name("text", names_in(function_of(prompt) or prompt))
             code = f'[{{"prompt": {name}, "{_SALT}": {self._salt(prompt)}}} for {name} in {ORIGINAL}]'
             self._draft.changes.append(Substitute(editable(prompt), code))
@@ -235,21 +228,18 @@ class _Salter:
 
     def _has_identity(self, at: ast.AST) -> bool:
         try:
-            self._identities(Reach(self._code, at), at)
+            self._identities(at)
         except Unsure:
             return False
         return True
 
     def _salt(self, at: ast.AST) -> str:
-        reach = Reach(self._code, at)
-        identities = self._identities(reach, at)
-        self.doubts += (
-            f"Callers with no `{i.code}` will get an error." for i in identities if reach.may_be_absent(i)
-        )
-        scope = ", ".join(f"{each.meaning.kind}={each.code}" for each in identities)
+        identities = self._identities(at)
+        self._draft.use(identities)
+        scope = ", ".join(f"{each.kind}={each.code}" for each in identities)
         return f"{self._draft.builder(_SALT, at)}({scope})"
 
-    def _identities(self, reach: Reach, at: ast.AST) -> list[Identity]:
+    def _identities(self, at: ast.AST) -> list[Identity]:
         """The tenant, whose users may share prefixes, unless the old salt or the policy is narrower."""
         config = self._code.project.config
         wanted = {scope for salt in self._call.salts for scope in salt.scopes} | set(config.required_scopes)
@@ -259,7 +249,7 @@ class _Salter:
         for kind in (Kind.TENANT, Kind.USER)[config.tenancy == "single" :]:
             if not found or needs_user:
                 try:
-                    found.append(chosen(self._code, reach, at, Need(kind)))
+                    found.append(self._finder.of_kind(kind, at))
                 except Unsure as doubt:
                     if kind in wanted:
                         raise
@@ -298,7 +288,7 @@ def _merged(spread: str, mapping: str, path: Sequence[str], salt: str) -> str:
 def _is_repeatable(mapping: ast.expr) -> bool:
     is_dump = isinstance(mapping, ast.Call) and last_name(mapping) in ("model_dump", "dict", "get_json")
     base = getattr(mapping.func, "value", None) if isinstance(mapping, ast.Call) and is_dump else mapping
-    return chain_of(base) is not None
+    return path_of(base) is not None
 
 
 def _surely_lacks(mapping: ast.expr, name: str) -> bool:
@@ -309,12 +299,17 @@ def _surely_lacks(mapping: ast.expr, name: str) -> bool:
     return is_untouched and all(key and text_of(key) not in (None, name) for key in literal.keys)
 
 
-def _is_list_of_text(annotation: ast.expr | None) -> bool:
-    is_list = type_names(annotation) <= {"list", "List", "Sequence"}
-    return is_list and isinstance(annotation, ast.Subscript) and type_names(annotation.slice) == {"str"}
+def _is_list_of_text(node: ast.AST | None) -> bool:
+    found = scopes.bindings(node.id, node) if isinstance(node, ast.Name) else []
+    annotation = getattr(found[0], "annotation", None) if len(found) == 1 else None
+    is_list = isinstance(annotation, ast.Subscript) and last_name(annotation.value) in (
+        "list",
+        "List",
+        "Sequence",
+    )
+    return is_list and last_name(getattr(annotation, "slice", None)) == "str"
 
 
-def _is_each_text(code: Code, prompt: ast.expr) -> bool:
+def _is_each_text(prompt: ast.expr) -> bool:
     found = scopes.bindings(prompt.id, prompt) if isinstance(prompt, ast.Name) else []
-    items = getattr(parent(found[0]), "iter", None) if len(found) == 1 else None
-    return items is not None and _is_list_of_text(declarations.annotation_of(code, items))
+    return len(found) == 1 and _is_list_of_text(getattr(parent(found[0]), "iter", None))

@@ -20,6 +20,7 @@ class Config:
     required_scopes: tuple[str, ...] = ()
     key_builder: str | None = None
     """The function that fixes wrap keys in."""
+    key_style: Literal["hmac", "plain"] = "hmac"
     tenant_words: tuple[str, ...] = ()
     user_words: tuple[str, ...] = ()
     session_words: tuple[str, ...] = ()
@@ -180,6 +181,7 @@ _READERS: dict[str, Callable[[object], Any]] = {
     "tenancy": _one_of("auto", "single", "multi"),
     "required-scopes": _list_of(_one_of(*SCOPES)),
     "key-builder": _dotted_name,
+    "key-style": _one_of("hmac", "plain"),
     "tenant-words": _list_of(_text),
     "user-words": _list_of(_text),
     "session-words": _list_of(_text),

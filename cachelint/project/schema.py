@@ -26,6 +26,7 @@ _DESCRIPTIONS = {
     "tenancy": "`single` turns off the tenant rules; `multi` says that there are tenants.",
     "required-scopes": "The identities that every key for request data must hold.",
     "key-builder": "The function that fixes wrap keys in.",
+    "key-style": "How fixes scope a key: with the HMAC builder, or with a plain tuple or prefix.",
     "tenant-words": "The project's own words for a tenant.",
     "user-words": "The project's own words for a user.",
     "session-words": "The project's own words for a session.",

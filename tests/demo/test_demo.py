@@ -28,7 +28,7 @@ def test_the_faults_are_those_that_the_readme_lists(demo):
 
     by_hand = [("CL203", False), ("CL501", False)]
     assert found() == sorted([("CL101", True), ("CL301", True), ("CL401", True), ("CL401", True), *by_hand])
-    assert "the entry is deleted at service/documents.py" in demo.run("check", "--fix").stderr
+    assert "The change at service/documents.py" in demo.run("check", "--fix").stderr
     assert found() == [("CL102", False), *by_hand]
 
 

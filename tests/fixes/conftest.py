@@ -38,7 +38,7 @@ class Service:
         return importlib.import_module(name)
 
     def unload(self):
-        for name, module in list(sys.modules.items()):
+        for name, module in sorted(sys.modules.items(), reverse=True):  # A package outlives its members.
             places = (
                 [vars(module).get("__file__"), *list(vars(module).get("__path__") or ())[:1]]
                 if module

@@ -134,7 +134,7 @@ def test_a_warm_run_plans_nothing_until_a_file_changes(service, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(Fixer, "plan")
         assert service.workspace.report()["findings"][0]["fixable"]
-    service.write(edit="PATTERN = 'report:*'\n")
+    service.write(edit="def purge(bus):\n    bus.send('report:*')\n")
     assert not service.workspace.report()["findings"][0]["fixable"]
 
 

@@ -1,14 +1,15 @@
 """What survives in a file, where the helper and its import go, and how files are written."""
 
 import os
+import signal
 import stat
 import subprocess
 import sys
 
 import pytest
 
-from cachelint.fixes.editing.disk import write_all
-from cachelint.fixes.helper import helper_source
+from cachelint.fixes.builder import builder_source
+from cachelint.fixes.editing.disk import undo_unfinished, write_all
 from cachelint.project.errors import ProjectError
 
 BODY = """\
@@ -68,7 +69,9 @@ def test_where_the_import_goes(service, before, after):
 @pytest.mark.parametrize(
     ("path", "imports", "markers", "helper", "statement"),
     [
-        ("shop/api/app.py", "", ["shop", "shop/api"], "shop", "from ..cache_scope import"),
+        ("shop/api/app.py", "from .. import api", ["shop", "shop/api"], "shop", "from ..cache_scope import"),
+        ("shop/app.py", "", [], "shop", "if __package__:\n    from .cache_scope import"),
+        ("tools/app.py", "", ["tools"], "tools", "else:\n    from cache_scope import"),
         ("src/shop/app.py", "import shop", ["src/shop"], "src/shop", "from shop.cache_scope import"),
         ("shop/app.py", "from shop import other", [], "shop", "from shop.cache_scope import"),
         ("shop/app.py", "from . import other", [], "shop", "from .cache_scope import"),
@@ -81,7 +84,7 @@ def test_the_helper_can_be_imported_in_any_layout(service, path, imports, marker
     service.workspace.write({path: f"{imports}\n{BODY}", f"{folder}/other.py": "", **files})
     assert f"{helper}/cache_scope.py is new: add it to git" in service.fix("CL101")
     assert statement in service.read(path)
-    assert service.read(f"{helper}/cache_scope.py") == helper_source()
+    assert service.read(f"{helper}/cache_scope.py") == builder_source()
     home = "tools" if folder == "tools" else "src" if folder.startswith("src") else ""
     name = path.removeprefix(home).removesuffix(".py").strip("/").replace("/", ".")
     subprocess.run([sys.executable, "-B", "-S", "-c", f"import {name}"], cwd=service.root / home, check=True)
@@ -112,7 +115,7 @@ def pending(tmp_path):
     for path, data in originals.items():
         if data:
             path.write_bytes(data)
-    return dict.fromkeys(originals, b"fixed"), originals
+    return [tmp_path], dict.fromkeys(originals, b"fixed"), originals
 
 
 def on_disk(folder):
@@ -132,6 +135,45 @@ def test_a_failure_part_way_undoes_the_rest(pending, tmp_path, monkeypatch, fail
     with pytest.raises(ProjectError if isinstance(failure, OSError) else KeyboardInterrupt):
         write_all(*pending)
     assert on_disk(tmp_path) == {"a.py": b"a", "b.py": b"b"}
+
+
+STOPPED = """
+import os, signal, sys
+from pathlib import Path
+from cachelint.fixes.editing.disk import write_all
+
+root, stop, call, count = Path(sys.argv[1]), getattr(signal, sys.argv[2]), sys.argv[3], [int(sys.argv[4])]
+real = getattr(os, call)
+
+def stopping(*arguments):
+    count[0] -= 1
+    if not count[0]:
+        os.kill(os.getpid(), stop)
+    return real(*arguments)
+
+setattr(os, call, stopping)
+originals = {root / "a.py": b"a", root / "b.py": b"b", root / "new.py": None}
+write_all([root], dict.fromkeys(originals, b"fixed"), originals)
+"""
+
+
+@pytest.mark.parametrize(("call", "count"), [("fsync", 1), ("fsync", 4), ("replace", 3), ("unlink", 2)])
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGKILL"])
+def test_a_run_that_is_stopped_leaves_all_files_fixed_or_none(pending, tmp_path, stop, call, count):
+    before = on_disk(tmp_path)
+    stopped = subprocess.run([sys.executable, "-P", "-c", STOPPED, tmp_path, stop, call, str(count)])
+    assert stopped.returncode == -getattr(signal, stop)
+    assert undo_unfinished(tmp_path) == (stop == "SIGKILL")
+    is_finished = stop == "SIGTERM" or call == "unlink"
+    assert on_disk(tmp_path) == (dict.fromkeys([*before, "new.py"], b"fixed") if is_finished else before)
+
+
+def test_the_next_fix_clears_up_after_a_kill(service):
+    service.write(app=BODY, a="a", b="b")
+    subprocess.run([sys.executable, "-P", "-c", STOPPED, service.root, "SIGKILL", "replace", "3"])
+    assert "that was cut short" in service.fix("CL101")
+    assert sorted(service.files()) == ["a.py", "app.py", "b.py", "backend.py", "cache_scope.py"]
+    assert service.read("a.py") == "a"
 
 
 @pytest.mark.parametrize("name", ["b.py", "new.py"])

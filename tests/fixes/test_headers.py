@@ -1,3 +1,7 @@
+import re
+import subprocess
+import sys
+
 import pytest
 from fastapi.testclient import TestClient
 
@@ -44,6 +48,13 @@ CHANGES = [
 ]
 
 
+def unused_names():
+    lint = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F,ARG", "app.py"]
+    report = subprocess.run([*lint, "--output-format=concise"], capture_output=True, text=True)
+    assert not report.stderr
+    return set(re.findall(r"`([\w.]+)`", report.stdout))
+
+
 def second_response(service):
     client = TestClient(service.load().web)
     return [client.get("/answer", params={"question": "q"}) for _ in range(2)][1]
@@ -53,8 +64,10 @@ def second_response(service):
 def test_the_header_goes_and_the_answer_stays(service, before, after):
     service.write(app=APP.format(before))
     assert "x-cache" in second_response(service).headers
+    unused = unused_names()
     assert "CACHE_SCOPE_SECRET" not in service.fix("CL301")
-    assert service.read("app.py") == APP.format(after)
+    assert service.read("app.py").endswith(f"    seen.add(question)\n{after}")
+    assert unused_names() <= unused
     response = second_response(service)
     assert "x-cache" not in response.headers
     assert response.json() == {"text": "q"}

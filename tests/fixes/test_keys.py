@@ -284,11 +284,20 @@ def test_sessions_keep_and_clear_their_own_history(service):
 
 
 def test_an_optional_tenant_is_fixed_only_on_request(service):
-    optional = READ.replace("tenant_id: str, name: str", "tenant_id: str | None = None, name: str = ''")
     service.write(
-        app=optional.replace(
-            "report_key(name)\n", 'f"{tenant_id or "all"}:report:{name}"\n'.replace('"all"', "'all'")
-        )
+        app="""
+        from backend import cache
+
+        def report(db, tenant_id: str | None = None, name: str = "", llm=None):
+            key = f"{tenant_id or 'all'}:report:{name}"
+            text = cache.get(key)
+            if text is None:
+                text = db.fetch(tenant_id, name)
+                if llm:
+                    text = llm.chat.completions.create(model="m", messages=[text])
+                cache.set(key, text)
+            return text
+        """
     )
     assert leaks(service, None, "all")
     assert "needs --unsafe-fixes" in service.refusal("CL104")

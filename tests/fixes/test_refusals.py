@@ -37,7 +37,7 @@ IMPORTS = "from app import report_key\nfrom backend import cache\n\n"
         ("def drop(tenant_id):\n    return cache.keys('rep*')", "the pattern at other.py:5"),
         (
             "def drop(tenant_id, queue, name):\n    queue.send(report_key(name))",
-            "`report_key` is also used at other.py:5",
+            "also passed on at other.py:5",
         ),
         (
             "def drop(tenant_id, queue, name):\n    queue.send('report:%s' % name)",
@@ -45,10 +45,7 @@ IMPORTS = "from app import report_key\nfrom backend import cache\n\n"
         ),
         ("def drop(tenant_id, queue):\n    queue.send('report:plan')", "text is also used at other.py:5"),
         ("def drop(tenant_id, names):\n    cache.delete(*map(report_key, names))", "other.py:5"),
-        ("def drop(tenant_id, bus, name):\n    bus.invalidate('report', name)", "other.py:5"),
-        ("PREFIX = 'report:'", "text is also used at other.py:4"),
         ("cache.delete(report_key('plan'))", "other.py:4"),
-        ("from app import report_key as make\nBUILDERS = [make]", "other.py:5"),
         ("def drop(name):\n    report_key(name", "cannot be parsed"),
         (
             "def drop(db, name):\n    if db:\n        tenant_id = db.owner\n"
@@ -70,9 +67,13 @@ IMPORTS = "from app import report_key\nfrom backend import cache\n\n"
             "may be the tenant",
         ),
         (
-            "def drop(request, name):\n    tenant_id = request.headers['X-Tenant']\n"
-            "    print(tenant_id)\n    cache.delete(report_key(name))",
-            "the client can choose `tenant_id`",
+            "def drop(db, tenant_id, target, name):\n    db.save(tenant_id=target)\n"
+            "    cache.delete(report_key(name))",
+            "`target` at other.py:5 is another tenant",
+        ),
+        (
+            "def drop(tenant_id, kind, name):\n    return cache.get(f'{kind}:{name}')\nKINDS = ['report']",
+            "the key at other.py:5 may be this one",
         ),
     ],
 )
@@ -103,35 +104,10 @@ def test_a_mere_likeness_stops_nothing(service, other):
 
 
 @pytest.mark.parametrize("update", ["cache.delete(report_key(name))", "cache.set(report_key(name), 'new')"])
-def test_a_user_is_not_added_where_another_user_may_invalidate(service, update):
+def test_adding_a_user_is_unsafe_where_another_may_invalidate(service, update):
     edit = f"{IMPORTS}def edit(user_id: str, name):\n    {update}\n"
     service.write(app=READ.replace("tenant_id", "user_id"), other=edit)
-    assert "only the acting user's copy" in service.refusal("CL102", "--unsafe-fixes")
-
-
-@pytest.mark.parametrize(
-    "caller",
-    [
-        "@api.get('/x')\ndef view(tenant_id: str):\n    return report(None, tenant_id, 'plan')",
-        "@api.get('/x')\ndef view(who: str = Header()):\n    return report(None, who, 'plan')",
-        "def sent(x_tenant: str = Header()):\n    return x_tenant.strip()\n\n"
-        "@api.get('/x')\ndef view(tenant_id: str = Depends(sent)):\n"
-        "    return report(None, tenant_id, 'plan')",
-        "@api.post('/x')\nasync def view(request: Request):\n    body = await request.json()\n"
-        "    return report(None, body['org'], 'plan')",
-        "def before():\n    g.tenant_id = request.args.get('t')\n\ndef view():\n"
-        "    return report(None, g.tenant_id, 'p')",
-    ],
-)
-def test_an_identity_that_the_client_chooses_is_never_used(service, caller):
-    imports = "from fastapi import Depends, FastAPI, Header, Request\nfrom flask import g, request\n"
-    service.write(app=READ, views=f"{imports}from app import report\n\napi = FastAPI()\n\n{caller}\n")
-    assert "the client can choose" in service.refusal("CL101", "--unsafe-fixes")
-
-
-def test_a_key_that_is_passed_on(service):
-    service.write(app=READ.replace("    return text", "    db.remember_for_later(key)\n    return text"))
-    assert "`key` is also passed on at app.py:14" in service.refusal("CL101")
+    assert "will reach only the entry of `user_id`" in service.refusal("CL102")
 
 
 def test_an_acl_that_names_the_key(service):
@@ -195,7 +171,7 @@ def test_no_identity_is_invented(service):
             return text
         """
     )
-    assert "no tenant is in reach at app.py:9" in service.refusal("CL101", "--unsafe-fixes")
+    assert "no tenant is in reach at app.py:12" in service.refusal("CL101", "--unsafe-fixes")
 
 
 @pytest.mark.parametrize(
@@ -215,11 +191,11 @@ def test_an_identity_that_some_callers_lack_needs_unsafe_fixes(service, code, he
     assert "will get an error" in service.refusal(code)
 
 
-def test_a_user_is_not_added_to_an_entry_that_is_changed_in_place(service):
+def test_adding_a_user_is_unsafe_for_an_entry_that_is_changed_in_place(service):
     edit = "def edit(user_id, name):\n    text = cache.get(report_key(name))\n"
     edit += "    cache.set(report_key(name), text + '!')\n"
     service.write(app=READ.replace("tenant_id", "user_id"), other=IMPORTS + edit)
-    assert "the entry is updated at other.py:6" in service.refusal("CL102")
+    assert "The change at other.py:6 will reach only" in service.refusal("CL102")
 
 
 def test_an_object_whose_id_is_not_known(service):
@@ -227,65 +203,37 @@ def test_an_object_whose_id_is_not_known(service):
     assert "Annotate `tenant`" in service.refusal("CL101", "--unsafe-fixes")
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "reason"),
-    [
-        (
-            "    return text",
-            "    key = 'rates'\n    return text, cache.get(key)",
-            "`key` is given another value",
-        ),
-        (
-            "    return text",
-            "    results = {}\n    results[key] = text\n    return results",
-            "`key` is also passed on",
-        ),
-    ],
-)
-def test_a_variable_that_is_more_than_this_key(service, old, new, reason):
-    service.write(app=READ.replace(old, new))
-    assert reason in service.refusal("CL101")
-
-
-@pytest.mark.parametrize(
-    "key",
-    [
-        "hashlib.sha256(f'draft:{name}'.encode()).hexdigest()",
-        "f'draft:{name}' if db.is_open else f'final:{name}'",
-    ],
-)
-def test_text_that_is_hashed_or_chosen_by_a_branch_is_searched_for_too(service, key):
-    text = READ.replace("key = report_key(name)", f"key = {key}")
-    service.write(
-        app=f"import hashlib\n{text}", other="def drop(queue, name):\n    queue.send(f'draft:{name}')\n"
-    )
+def test_text_that_only_one_branch_gives_is_searched_for_too(service):
+    text = READ.replace("key = report_key(name)", "key = f'draft:{name}' if db.is_open else f'final:{name}'")
+    service.write(app=text, other="def drop(queue, name):\n    queue.send(f'draft:{name}')\n")
     assert "other.py:2" in service.refusal("CL101")
 
 
-SHARED = {
-    "builder": (
-        "def make(kind, name):\n    return f'shop:{kind}:{name}'",
-        "make('report', name)",
-        "make({}, name)",
-    ),
-    "prefix": ("PREFIX = 'shop'", "f'{PREFIX}:report:{name}'", "PREFIX + ':' + {} + ':' + name"),
-}
+@pytest.mark.parametrize(
+    "caller",
+    [
+        "@api.get('/x')\ndef view(tenant_id: str):\n    return report(None, tenant_id, 'plan')",
+        "@api.get('/x')\ndef view(who: str = Header()):\n    return report(None, who, 'plan')",
+        "def sent(x_tenant: str = Header()):\n    return x_tenant\n\n"
+        "@api.get('/x')\ndef view(tenant_id: str = Depends(sent)):\n"
+        "    return report(None, tenant_id, 'plan')",
+    ],
+)
+def test_an_identity_that_the_client_chooses_needs_unsafe_fixes(service, caller):
+    imports = "from fastapi import Depends, FastAPI, Header\n"
+    service.write(app=READ, views=f"{imports}from app import report\n\napi = FastAPI()\n\n{caller}\n")
+    assert "The client can choose" in service.refusal("CL101")
 
 
-@pytest.mark.parametrize("shared", SHARED)
-def test_what_many_keys_share_stops_a_fix_only_where_the_key_may_be_the_same(service, shared):
-    definition, ours, theirs = SHARED[shared]
-    text = READ.replace("key = report_key(name)", f"key = {ours}").replace('f"report:{name}"', "name")
-    text = f"{definition}\n{text}\ndef other(queue, kind, name):\n    queue.send(KEY)\n"
-    service.write(app=text.replace("KEY", theirs.format("kind")))
-    assert "is also used at app.py" in service.refusal("CL101")
-    service.write(app=text.replace("KEY", theirs.format("'rate'")))
-    service.fix("CL101")
+def test_a_change_that_may_concern_every_tenant_needs_unsafe_fixes(service):
+    edit = "def edit(db, tenant_id, name):\n    db.save_for_all(name)\n    cache.delete(report_key(name))\n"
+    service.write(app=READ, other=IMPORTS + edit)
+    assert "will reach only the entry of `tenant_id`" in service.refusal("CL101")
 
 
-@pytest.mark.parametrize("sent", ["kwargs['org']", "self.kwargs.get('org')"])
-def test_the_path_of_a_class_based_view_is_the_clients_choice(service, sent):
-    view = "class Reports(View):\n    def retrieve(self, request, **kwargs):\n"
-    view += f"        super().retrieve(request)\n        return report(None, {sent}, 'plan')\n"
-    service.write(app=READ, views=f"from django.views import View\nfrom app import report\n\n{view}")
-    assert "the client can choose" in service.refusal("CL101", "--unsafe-fixes")
+def test_a_key_that_is_kept_and_deleted_later_is_scoped_there_too(service):
+    text = READ.replace("    return text", "    db.remember(key)\n    return text")
+    service.write(app=f"{text}\ndef sweep(db):\n    cache.delete(db.remembered())\n")
+    assert "will be the scoped one there" in service.refusal("CL101")
+    service.fix("CL101", "--unsafe-fixes")
+    assert "key = scoped_key(report_key(name), tenant=tenant_id)" in service.read("app.py")

@@ -130,6 +130,7 @@ def test_a_project_with_users_alone(service):
 def test_offline_prompts_carry_the_salt(service, signature, given, expected):
     function = f"def run(tenant_id: str, {signature}):\n    return llm.generate({given})\n"
     service.write(app=f"from vllm import LLM\n\nllm = LLM('m')\n\n{function}")
+    service.workspace.write({"ruff.toml": "line-length = 120\n"})
     service.fix("CL401")
     assert f"llm.generate({expected})".replace("SALT", "cache_salt(tenant=tenant_id)") in service.read(
         "app.py"

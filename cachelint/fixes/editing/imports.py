@@ -14,7 +14,7 @@ def import_edits(code: Code, module: Module, statements: Iterable[str], first_us
     """Each goes among the project's own imports, in order, and above the line `first_use`."""
     names: dict[str, list[str]] = {}
     for statement in sorted(statements):
-        head, _, name = statement.rpartition("import ")
+        head, _, name = statement.rpartition("import ") if "\n" not in statement else ("", "", "")
         names.setdefault(f"{head}import " if head else statement, []).append(name if head else "")
     above = [node for node in module.tree.body if end(node)[0] < first_use and _ends_its_line(module, node)]
     imports = [node for node in above if isinstance(node, (ast.Import, ast.ImportFrom))]
@@ -35,7 +35,7 @@ def import_edits(code: Code, module: Module, statements: Iterable[str], first_us
         if not imports:
             text = ("\n" if line > 1 and module.lines[line - 2].strip() else "") + text
             text += "\n" if module.lines[line - 1].strip() else ""
-        elif previous is not None and not _is_own(code, module, previous):
+        elif previous is not None and not _is_own(code, module, previous) and not text.startswith("import "):
             text = f"\n{text}"
         yield Edit(Span(module.path, line, 1, line, 1), text)
 
@@ -62,7 +62,11 @@ def _line_for(
         return _after_heading(module)
     own = [node for node in imports if _is_own(code, module, node)]
     has_star = any(alias.name == "*" for node in imports for alias in node.names)
-    if not own or has_star:
+    if text.startswith("import "):
+        plain = [node for node in imports if isinstance(node, ast.Import) and _order(node)[3] < text]
+        future = [node for node in imports if getattr(node, "module", "") == "__future__"]
+        return end((plain or future)[-1])[0] + 1 if plain or future else imports[0].lineno
+    if not own or has_star or "\n" in text:
         return end(imports[-1])[0] + 1
     ours = _order(ast.parse(text).body[0])
     earlier = [node for node in own if _order(node) <= ours]

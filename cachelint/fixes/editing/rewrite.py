@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import libcst as cst
+from libcst.metadata import MetadataWrapper, PositionProvider, ScopeProvider
 
 from cachelint.findings import Span
 from cachelint.fixes.plan import ORIGINAL, Change, RemoveMember, Retype, SetMembers, Substitute, Unsure
@@ -18,7 +19,15 @@ from cachelint.fixes.source.module import Module
 
 _LONGEST = 8_000
 """LibCST's parser crashes on chains of several thousand operators."""
-_NEED_BRACKETS = (cst.Tuple, cst.NamedExpr, cst.GeneratorExp, cst.Yield, cst.IfExp, cst.Lambda)
+_NEED_BRACKETS = (
+    cst.Tuple,
+    cst.NamedExpr,
+    cst.GeneratorExp,
+    cst.Yield,
+    cst.IfExp,
+    cst.Lambda,
+    cst.BooleanOperation,
+)
 _PRINTER = cst.Module([])
 
 
@@ -35,6 +44,21 @@ def edits_for(module: Module, change: Change) -> Iterator[Edit]:
     if new is None:
         raise Unsure(f"the expression at {module.path}:{change.span.line} cannot be rewritten faithfully")
     yield from _differences(change.span, old, new)
+
+
+def free_names(function: str) -> list[tuple[str, int]]:
+    """What a function reads and does not bind beforehand, built-ins aside, each with its line."""
+    is_indented = function[:1].isspace()
+    try:
+        wrapper = MetadataWrapper(cst.parse_module("if 1:\n" * is_indented + function), unsafe_skip_copy=True)
+        scopes = filter(None, set(wrapper.resolve(ScopeProvider).values()))
+        reads = [each.node for scope in scopes for each in scope.accesses if not each.referents]
+        places = wrapper.resolve(PositionProvider)
+    except (cst.ParserSyntaxError, RecursionError):
+        raise Unsure("the fixed function could not be checked for undefined names") from None
+    return sorted(
+        (node.value, places[node].start.line - is_indented) for node in reads if isinstance(node, cst.Name)
+    )
 
 
 def _parse(code: str) -> Any:
@@ -132,7 +156,7 @@ class _Layout:
 
 def _with_last(node: Any, name: str, value: cst.BaseExpression) -> Any:
     members = _members(node)
-    if name in map(_name, members):
+    if name and name in map(_name, members):
         position = [_name(member) for member in members].index(name)
         later = members[position + 1 :]
         if isinstance(node, cst.Call) or all(_name(member) not in (None, name) for member in later):
@@ -146,9 +170,8 @@ def _with_last(node: Any, name: str, value: cst.BaseExpression) -> Any:
         member.key.value for member in members if isinstance(getattr(member, "key", None), cst.SimpleString)
     )
     quote = next(keys, '"')[-1]
-    layout.members.append(
-        (f"{name}=" if isinstance(node, cst.Call) else f"{quote}{name}{quote}: ") + _print(value)
-    )
+    label = f"{name}=" if isinstance(node, cst.Call) else f"{quote}{name}{quote}: "
+    layout.members.append((label if name else "") + _print(value))
     before, closing = layout.gaps[-2:] if members else ("", layout.gaps[-1])
     comments, newline, indent = closing.rpartition("\n")
     if not members:

@@ -1,10 +1,10 @@
 """Scopes a memoizer that has no key hook, by giving it an argument that it keys on."""
 
 import ast
+from collections.abc import Sequence
 
 from cachelint.findings import Span
-from cachelint.fixes.identity.needs import scope_arguments
-from cachelint.fixes.keys.memoized import ABOUT_ALL_ENTRIES, Memoized
+from cachelint.fixes.keys.memoized import Memoized
 from cachelint.fixes.plan import Retype, Substitute, Unsure
 from cachelint.fixes.source import scopes, signatures
 from cachelint.fixes.source.module import editable, module_of, place, source
@@ -16,7 +16,7 @@ def stop_ignoring(memoized: Memoized, drops_underscored: bool) -> bool:
     lists = map(memoized.option, ("ignore", "args_to_ignore"))
     listed = next((each for each in lists if isinstance(each, (ast.List, ast.Tuple, ast.Set))), None)
     declared = {each.arg: each for each in parameters(memoized.function)}
-    names = [each.code for each in memoized.identities]
+    names = [each.path.root.id for each in memoized.identities]
     if not declared.keys() >= set(names):
         return False
     ways = {*names, *map(list(declared).index, names)}  # diskcache also takes positions.
@@ -33,13 +33,13 @@ def stop_ignoring(memoized: Memoized, drops_underscored: bool) -> bool:
     return True
 
 
-def add_scope(memoized: Memoized) -> None:
+def add_scope(memoized: Memoized, attributes: Sequence[str]) -> None:
     """The cached function takes the scope as an argument, and a new one under its old name supplies it."""
     function, module = memoized.function, module_of(memoized.function)
-    members = memoized.members_used(frozenset() if is_method(function) else ABOUT_ALL_ENTRIES)
+    members = sorted({*memoized.members_used(), *attributes})
     _check_can_split(memoized)
     inner = signatures.unused_name(f"_cached_{function.name.lstrip('_')}", signatures.names_in(module.tree))
-    narrowest = list(scope_arguments(memoized.identities)[0])[-1]
+    narrowest = memoized.identities[-1].kind
     argument = signatures.unused_name(f"{narrowest}_scope", signatures.names_in(function))
 
     header = module.span(function)._replace(end_line=function.body[0].lineno, end_column=1)
@@ -55,9 +55,14 @@ def add_scope(memoized: Memoized) -> None:
     receiver = f"{passed.pop(0)}." if is_method(function) else ""
     waits = "await " if isinstance(function, ast.AsyncFunctionDef) else ""
     margin = line[: header.column - 1]
+    scope = (
+        memoized.scoped('""') if memoized.draft.is_plain and memoized.identities[1:] else memoized.scope()[0]
+    )
+    first = function.body[0]
+    docstring = f"{indent}{module.cut(module.span(first))}\n" if ast.get_docstring(function) else ""
     blocks = [
-        f"{margin}{_signature(module.cut(header))}\n"
-        f"{indent}return {waits}{receiver}{inner}({', '.join([memoized.scoped(), *passed])})",
+        f"{margin}{_signature(module.cut(header))}\n{docstring}"
+        f"{indent}return {waits}{receiver}{inner}({', '.join([scope, *passed])})",
         "\n".join(f"{margin}{function.name}.{member} = {inner}.{member}" for member in members),
     ]
     last = end(function)[0]
@@ -107,7 +112,7 @@ def _drop_underscore(memoized: Memoized, parameter: ast.arg) -> None:
     variables = (node for node in ast.walk(function) if isinstance(node, (ast.Name, ast.arg)))
     if any(new in (getattr(node, "id", None), scopes.bound_name(node)) for node in variables):
         raise Unsure(f"`{old}` cannot lose its underscore, as `{new}` is taken")
-    calls = filter(None, map(call_of, memoized.draft.code.references(function)))
+    calls = filter(None, map(call_of, memoized.draft.flow.references(function)))
     keywords = [each for call in calls for each in call.keywords]
     if any(each.arg is None for each in keywords):
         raise Unsure(f"`{old}` may be passed by name in a mapping")

@@ -2,13 +2,21 @@
 
 import ast
 
-from cachelint.fixes.keys.flow import KeyFlow
 from cachelint.fixes.keys.memoized import Memoized
-from cachelint.fixes.keys.strays import check_key_function, is_harmless
+from cachelint.fixes.keys.stores import Stores
 from cachelint.fixes.plan import SetMembers, Substitute, Unsure
 from cachelint.fixes.source import scopes, signatures
 from cachelint.fixes.source.module import editable, place, source
-from cachelint.fixes.source.syntax import is_in_decorator, is_method, keyword, last_name, parameters, text_of
+from cachelint.fixes.source.syntax import (
+    class_of,
+    is_in_decorator,
+    is_method,
+    keyword,
+    last_name,
+    parameters,
+    parent,
+    text_of,
+)
 
 
 def cachetools(memoized: Memoized) -> None:
@@ -18,7 +26,8 @@ def cachetools(memoized: Memoized) -> None:
     left_out = {each.arg for each in parameters(function)[: last_name(call) == "cachedmethod"]}
     parts = [_called(memoized, old)] if old else list(signatures.values(function, left_out))
     # The arguments stay outside the digest, since they need only be hashable.
-    hook = _lambda(memoized, f"({', '.join([memoized.scoped(), *parts])})" if parts else memoized.scoped())
+    items = [*memoized.scope(), *parts]
+    hook = _lambda(memoized, f"({', '.join(items)})" if items[1:] else items[0])
     if old is not None and old in call.args:
         memoized.draft.changes.append(Substitute(editable(old), hook))
     else:
@@ -26,13 +35,13 @@ def cachetools(memoized: Memoized) -> None:
 
 
 def aiocache(memoized: Memoized) -> None:
-    call, code = _call(memoized), memoized.draft.code
+    call = _call(memoized)
     own = signatures.unused_name("func", signatures.names_in(memoized.function))
     constant, builder = keyword(call, "key"), keyword(call, "key_builder")
     if len(call.args) > 1 or not isinstance(constant, (ast.Constant, ast.Lambda, type(None))):
         raise Unsure(f"the key at {place(call)} is not written out")
     for hook in filter(None, (constant, builder)):
-        check_key_function(code, KeyFlow(code).ingredients(hook), hook)
+        _check_hook(memoized, hook)
     if builder and not constant:
         key = _called(memoized, builder, own)
     else:
@@ -57,7 +66,7 @@ def flask_cached(memoized: Memoized) -> None:
     others = {each.arg for each in call.keywords} & {"make_cache_key", "query_string", "source_check"}
     if prefix is None or others or "%" in (text_of(prefix) or "%"):
         raise Unsure(f"the key at {place(call)} is not a constant `key_prefix`")
-    check_key_function(memoized.draft.code, {prefix}, prefix)
+    memoized.check_no_one_spells(prefix)
     key = _as_text(memoized, "repr", False, source(prefix))
     _set(memoized, "make_cache_key", _lambda(memoized, memoized.scoped(key)), "key_prefix")
 
@@ -67,7 +76,7 @@ def flask_memoize(memoized: Memoized) -> None:
     call = _call(memoized)
     if keyword(call, "make_name") or len(call.args) > 1:
         raise Unsure(f"the decorator at {place(call)} has a `make_name` of its own")
-    name = signatures.unused_name("name", {each.chain.root.id for each in memoized.identities})
+    name = signatures.unused_name("name", {each.path.root.id for each in memoized.identities})
     _set(memoized, "make_name", f"lambda {name}: {memoized.scoped(name)}")
 
 
@@ -108,17 +117,33 @@ def _as_text(memoized: Memoized, conversion: str, drops_self: bool, *first: str)
     """A tuple of the arguments, each as the library would write it."""
     left_out = {each.arg for each in parameters(memoized.function)[:drops_self]}
     parts = (f"{conversion}({each})" for each in signatures.values(memoized.function, left_out))
-    return f"({', '.join([*first, *parts])})"
+    items = f"({', '.join([*first, *parts])})"
+    return f"repr({items})" if memoized.draft.is_plain else items
+
+
+def _check_hook(memoized: Memoized, hook: ast.expr) -> None:
+    """Whoever else makes the key, or calls its function, would be left with the old one."""
+    for node in ast.walk(hook):
+        if isinstance(node, ast.Constant):
+            memoized.check_no_one_spells(node)
+        elif isinstance(node, ast.Name) and scopes.is_global(node) and memoized.draft.flow.home(node):
+            for mention in memoized.draft.flow.variable(node):
+                if not is_in_decorator(mention):
+                    raise Unsure(f"`{node.id}` is also used at {place(mention)}, perhaps for this key")
 
 
 def _check_store(memoized: Memoized, store: ast.expr | None) -> None:
-    code = memoized.draft.code
+    flow = memoized.draft.flow
     store = store.body if isinstance(store, ast.Lambda) else store
-    mentions = []
+    mentions: list[ast.expr] = []
     if isinstance(store, ast.Call) and last_name(store) == "attrgetter" and store.args:
-        mentions = code.mentions(text_of(store.args[0]) or "")
-    elif isinstance(store, (ast.Name, ast.Attribute)):
-        mentions = code.references(code.resolve(store) or store)
+        mentions = flow.members(class_of(store), text_of(store.args[0]) or "")
+    elif isinstance(store, ast.Attribute):
+        mentions = flow.members(class_of(store), store.attr)
+    elif isinstance(store, ast.Name):
+        stores = Stores(flow)
+        table = stores.table(stores.held_by(store))
+        mentions = [*(each.store for each in table.operations), *table.escapes]
     for mention in mentions:
-        if not is_in_decorator(mention) and not is_harmless(mention):
+        if not is_in_decorator(mention) and getattr(parent(mention), "attr", "") != "clear":
             raise Unsure(f"`{last_name(mention)}` is also used at {place(mention)}, perhaps with this key")

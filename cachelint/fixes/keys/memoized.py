@@ -1,17 +1,27 @@
 """A function under a library's memoizing decorator, and what its fixes share."""
 
 import ast
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from cachelint.fixes.helper import Draft
-from cachelint.fixes.identity.identities import Identity
-from cachelint.fixes.identity.needs import scope_arguments
+from cachelint.fixes.draft import Draft
+from cachelint.fixes.identities import Identity
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.module import place
-from cachelint.fixes.source.syntax import Function, call_given, call_of, keyword, last_name, parent
+from cachelint.fixes.source.syntax import (
+    Function,
+    call_given,
+    call_of,
+    is_in_decorator,
+    keyword,
+    last_name,
+    parent,
+    text_of,
+)
+from cachelint.principals.words import words
 
-ABOUT_ALL_ENTRIES = frozenset({"cache_clear", "cache_info", "cache_parameters", "clear"})
+_ABOUT_ALL_ENTRIES = frozenset({"cache_clear", "cache_close", "cache_info", "cache_parameters", "clear"})
+_KEYED = frozenset({"delete", "invalidate", "set", "evict", "unlink"})
 _ABOUT_THE_FUNCTION = frozenset({"__name__", "__qualname__", "__doc__"})
 
 
@@ -24,23 +34,35 @@ class Memoized(NamedTuple):
     def option(self, name: str) -> ast.expr | None:
         return keyword(self.decorator, name) if isinstance(self.decorator, ast.Call) else None
 
-    def scoped(self, key: str = "") -> str:
-        """The builder's call, around the function's name if no key is given."""
-        keywords, extras = scope_arguments(self.identities)
-        key = key or f'"{self.function.name}"'
-        key = f"({', '.join([key, *extras])})" if extras else key
-        builder = self.draft.builder("scoped_key", self.function.body[0])
-        return f"{builder}({key}, {', '.join(f'{name}={code}' for name, code in keywords.items())})"
+    def scoped(self, key: str) -> str:
+        """Text that holds this text and the identities."""
+        return self.draft.scoped(key, self.identities, self.function.body[0])
 
-    def members_used(self, harmless: Set[str] = ABOUT_ALL_ENTRIES) -> list[str]:
+    def scope(self) -> list[str]:
+        """What stands for the identities in a tuple."""
+        return self.draft.scope(self.function.name, self.identities, self.function.body[0])
+
+    def check_no_one_spells(self, key: ast.expr) -> None:
+        """A constant key that is written elsewhere is perhaps deleted there."""
+        text = text_of(key) or ""
+        for module in self.draft.code.modules_with(text, "[\"']{}[\"']") if text else ():
+            for node in module.strings:
+                if node is not key and text_of(node) == text and not is_in_decorator(node):
+                    if _KEYED.intersection(words(last_name(call_given(node)))):
+                        raise Unsure(f"the key's text is also used at {place(node)}")
+
+    def members_used(self) -> list[str]:
         """Raises Unsure for `.invalidate(...)`, `delete_memoized(function)` and all else that needs a key."""
         used = set()
-        for reference in self.draft.code.references(self.function):
+        flow = self.draft.flow
+        for reference in flow.spread(flow.references(self.function), lambda _: None):
             holder = parent(reference)
-            is_keyed = not {"delete", "invalidate"}.isdisjoint(last_name(call_given(reference)).split("_"))
+            is_keyed = not _KEYED.isdisjoint(words(last_name(call_given(reference))))
             if isinstance(holder, ast.Attribute) and holder.attr not in _ABOUT_THE_FUNCTION:
                 call = call_of(holder)
-                is_keyed = holder.attr not in harmless or bool(call and (call.args or call.keywords))
+                is_keyed = holder.attr not in _ABOUT_ALL_ENTRIES or bool(
+                    call and (call.args or call.keywords)
+                )
                 used.add(holder.attr)
             if is_keyed:
                 raise Unsure(f"the cache of `{self.function.name}` is handled directly at {place(reference)}")

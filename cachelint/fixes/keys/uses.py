@@ -1,215 +1,418 @@
-"""The expressions to wrap so that every use of a key changes."""
+"""Every use of one key: each operation on its store whose key is not shown to be another.
+
+Uses are looked for twice: among the store's operations, and from each place where the key's text is written.
+"""
 
 import ast
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-from cachelint.families.stores.facts import Site, Use
-from cachelint.fixes.keys.flow import KeyFlow
-from cachelint.fixes.plan import Unsure
-from cachelint.fixes.source import scopes
-from cachelint.fixes.source.code import Code
-from cachelint.fixes.source.module import module_of, place
-from cachelint.fixes.source.syntax import (
-    Function,
-    arguments,
-    bind,
-    call_given,
-    function_of,
-    is_only_shown,
-    is_within,
-    last_name,
-    parent,
-    same,
-    start,
+from cachelint.findings import Span
+from cachelint.fixes.keys.operations import Action, operation_given, outer_key
+from cachelint.fixes.keys.routes import End, Route, Routes
+from cachelint.fixes.keys.shapes import (
+    HOLE,
+    MARK,
+    WILDCARD,
+    ByShape,
+    Likeness,
+    alternatives,
+    covers,
+    has_text,
+    likeness,
+    words_in,
 )
+from cachelint.fixes.keys.stores import Store, Stores
+from cachelint.fixes.plan import Unsure
+from cachelint.fixes.source.flow import Flow
+from cachelint.fixes.source.module import module_of, place
+from cachelint.fixes.source.syntax import arguments, is_only_shown, parent, statement_of, text_of
+from cachelint.flow.values import Element, Function, Value
+
+_BOOKKEEPING = re.compile(r"cache|redis|pipe|lock|metric|stat|span|trace|log|hit|miss", re.IGNORECASE)
+_NAMED_LIKE_A_CACHE = re.compile(r"cache|redis|valkey|pipe", re.IGNORECASE)
 
 
-class Target(NamedTuple):
-    """One function's uses of the key."""
+@dataclass
+class Key:
+    stores: dict[Store, object]
+    """Each with its alias, where a library has several."""
+    shapes: list[str]
+    """As it is handed to the store, or to a wrapper."""
+    stored: list[str]
+    """As the store gets it."""
+    frames: list[str]
+    """What the wrappers put around it."""
+    uses: dict[ast.expr, set[Action]] = field(default_factory=dict)
+    origins: dict[ast.expr, set[ast.expr]] = field(default_factory=dict)
+    """For each use, where its text is made."""
+    shared_deletes: dict[ast.expr, None] = field(default_factory=dict)
+    """The keys of deletes that serve other keys too."""
+    escapes: dict[ast.expr, None] = field(default_factory=dict)
+    """Where it is passed on as data."""
+    may_return: bool = False
+    """Some operation takes whole keys from data, so a key that is passed on may come back."""
 
-    site: Site
-    keys: tuple[ast.expr, ...]
-    """The key, in each operation."""
-    definition: ast.expr | None
-    """The value of the one variable that all of them read, if that is used for nothing else."""
-    wrappers: tuple[Function, ...]
+    @property
+    def is_distinctive(self) -> bool:
+        """Its text is more than a word, which could be anything's name."""
+        return all(has_text(each) and not re.fullmatch(r"\w+", each) for each in self.shapes)
+
+    def is_spelled(self, shape: str) -> bool:
+        return any(likeness(ours, shape)[0] is Likeness.SAME for ours in self.shapes)
 
 
-def target_of(code: Code, flow: KeyFlow, site: Site) -> Target:
-    origin = code.node(site.span)
-    keys: dict[ast.expr, None] = {}
-    wrappers: dict[Function, None] = {}
-    for use in site.uses:
-        operation = _operation(code, use)
-        wrapper = _wrapper(code, flow, site, operation)
-        for key in _keys_in(flow, operation, origin, wrapper is not None):
-            keys[key] = None
-            if wrapper:
-                _check_wrapper(flow, wrapper, key)
-                wrappers[wrapper] = None
-    _check_one_value(list(keys))
-    keys.update(dict.fromkeys(list(_further_uses(flow, list(keys)))))
-    return Target(site, tuple(keys), _definition(flow, list(keys)), tuple(wrappers))
+class KeyFinder:
+    def __init__(self, flow: Flow, builder: str) -> None:
+        self.flow = flow
+        self.routes = Routes(flow, builder)
+        self.stores = Stores(flow)
+        self._operations: dict[Store, tuple[ByShape[Route], list[Route]]] = {}
+        self._found: dict[object, Key | Unsure] = {}
 
+    def levels(self, node: ast.expr, related: Sequence[Span]) -> list[ast.expr]:
+        """The node, and what it has become in each function on its way to the store, outermost first."""
+        spans = [module_of(node).span(node), *related]
+        routes = (route for end in self.routes.ends(node) if (route := end.route) and _is_among(route, spans))
+        found = [node]
+        for route in routes:
+            inner = (each for hop in route.hops[1:] for each in arguments(hop.call))
+            found += (
+                each
+                for each in inner
+                if any(end.node is route.operation.key for end in self.routes.ends(each))
+            )
+            found += [route.operation.key] * bool(route.hops)
+        return list(dict.fromkeys(found))
 
-def _check_one_value(keys: Sequence[ast.expr]) -> None:
-    """Uses are matched by their spelling, so a variable must not go on to hold another key."""
-    first = min(map(start, keys))
-    for name in (key for key in keys if isinstance(key, ast.Name) and not scopes.is_global(key)):
-        found = scopes.bindings(name.id, name)
-        values = {ast.unparse(scopes.assigned_value(each) or each) for each in found}
-        is_read_early = any(
-            start(e) < start(found[-1]) and not _feeds_itself(e, found) for e in scopes.loads(found[0])
+    def key_at(
+        self, node: ast.expr, related: Sequence[Span], has_identity: Callable[[ast.expr], bool]
+    ) -> Key:
+        """`related` are the reads and writes that the analysis saw, which show what the store is."""
+        if operation := operation_given(node):
+            node = outer_key(operation)
+        spans = [module_of(node).span(node), *related]
+        seen = [(end, route) for end in self.routes.ends(node) if (route := end.route)]
+        seen = [(end, route) for end, route in seen if _is_among(route, spans)]
+        # A wrapper also gives its key to locks and metrics, but it writes to its store.
+        seen = [(end, route) for end, route in seen if not route.hops or self.is_written(route)]
+        if not seen:
+            raise Unsure(f"the key at {place(node)} cannot be followed to its store")
+        if outer := next((k for end, r in seen if (k := outer_key(r.operation)) is not end.node), None):
+            return self.key_at(outer, [*related, module_of(outer).span(outer)], has_identity)
+        handed = seen[0][0].handed
+        own = [route for end, route in seen if end.handed is handed]
+        is_batch = not own[0].hops and own[0].operation.takes_many
+        shapes = (
+            self.routes.shapes(own[0]) if is_batch else self.routes.spelled(self.flow.trace.values(handed))
         )
-        if len(values) > 1 and (is_read_early or first < start(found[-1])):
-            raise Unsure(f"`{name.id}` is given another value at {place(found[-1])}")
+        traced = [route for route in own if any(MARK in each for each in self.routes.frames(route, handed))]
+        key = Key(
+            {
+                self.stores.held_by(store, hops): self.stores.alias(store, hops)
+                for store, hops in ((route.operation.store, route.hops) for _, route in seen)
+            },
+            shapes,
+            list(dict.fromkeys(each for route in traced for each in self.routes.shapes(route))) or shapes,
+            list({each: None for route in traced for each in self.routes.frames(route, handed)}) or [MARK],
+        )
+        memo = (*key.stores.items(), *key.shapes, *key.stored, *key.frames)
+        known = self._found.get(memo)
+        if known is None or (isinstance(known, Key) and handed not in known.uses):
+            try:
+                known = _Search(self, key, has_identity).run(handed, own)
+            except Unsure as doubt:
+                known = doubt
+            self._found[memo] = known
+        if isinstance(known, Unsure):
+            raise known
+        return known
+
+    def spells_only(self, key: Key, node: ast.expr) -> bool:
+        """Whether the expression makes this key, and no other, whoever calls its function."""
+        is_collection = isinstance(
+            node, (ast.List, ast.Set, ast.Dict, ast.Starred, ast.ListComp, ast.DictComp)
+        )
+        shapes = self.routes.spelled(self.flow.trace.values(node))
+        return bool(shapes) and not is_collection and all(map(key.is_spelled, shapes))
+
+    def operations(self, store: Store) -> tuple[ByShape[Route], list[Route]]:
+        """Those with keys, and the scans."""
+        if store not in self._operations:
+            found = [Route(each) for each in self.stores.table(store).operations]
+            keyed = ByShape(
+                (each, self.routes.shapes(each)) for each in found if each.operation.action != "scan"
+            )
+            self._operations[store] = keyed, [each for each in found if each.operation.action == "scan"]
+        return self._operations[store]
+
+    def is_written(self, route: Route) -> bool:
+        store = self.stores.held_by(route.operation.store, route.hops)
+        if store.kind == "library" and not _NAMED_LIKE_A_CACHE.search(store.name):
+            return route.operation.action != "read"
+        return store.kind == "library" or any(
+            e.action == "write" for e in self.stores.table(store).operations
+        )
 
 
-def _further_uses(flow: KeyFlow, keys: Sequence[ast.expr]) -> Iterator[ast.expr]:
-    """In `expire`, `ltrim` and the like, of which the analysis has no need."""
-    stores = [store for key in keys if (store := flow.addresses(key))]
-    written = {ast.unparse(key) for key in keys}
-    for home in dict.fromkeys(filter(None, map(function_of, keys))):
-        for node in ast.walk(home):
-            store = flow.addresses(node) if isinstance(node, ast.expr) else None
-            if store and isinstance(node, ast.expr) and ast.unparse(node) in written:
-                if any(same(store, each) for each in stores) or "pipe" in ast.unparse(store):
+class _Search:
+    def __init__(self, finder: KeyFinder, key: Key, has_identity: Callable[[ast.expr], bool]) -> None:
+        self._finder = finder
+        self._key = key
+        self._has_identity = has_identity
+        self._routes, self._stores, self._flow = finder.routes, finder.stores, finder.flow
+        self._trace, self._code = finder.flow.trace, finder.flow.code
+        self._has_text = all(map(has_text, key.stored))
+        self._wrapped: set[ast.expr] = set()
+        """The keys of the operations inside the wrappers that the reported use goes through."""
+
+    def run(self, handed: ast.expr, own: Sequence[Route]) -> Key:
+        key = self._key
+        self._wrapped = {route.operation.key for route in own if route.hops}
+        if not all(self._add(handed, route) for route in own):
+            raise Unsure(f"the key at {place(handed)} is one of several, and cannot be changed alone")
+        for store in key.stores:
+            for escape in self._stores.table(store).escapes:
+                raise Unsure(f"`{store.name}` is handed on at {place(escape)}, perhaps to use this key")
+            keyed, scans = self._finder.operations(store)
+            for route in keyed.near(key.stored):
+                self._judge(route)
+            for route in scans:
+                self._check_scan(route, store)
+        if self._has_text:
+            for literal in self._spellings(own):
+                for end in self._routes.ends(literal):
+                    self._judge_end(end)
+            self._check_deployment()
+        if key.escapes:
+            keyed_by_data = (
+                r for store in key.stores for r in self._finder.operations(store)[0].near([HOLE])
+            )
+            key.may_return = any(map(self._takes_data, keyed_by_data))
+        return key
+
+    def _likeness(self, shapes: Iterable[str], is_reached: bool = False) -> set[Likeness]:
+        """`is_reached` says that our text is known to flow into their inputs."""
+        found = set()
+        for theirs in shapes:
+            likes = [likeness(ours, theirs) for ours in self._key.stored]
+            possible = {like for like, needed in likes if is_reached or all(map(self._is_loose, needed))}
+            found.add(next(like for like in Likeness if like in possible or like is Likeness.OTHER))
+        return found
+
+    def _is_loose(self, text: str) -> bool:
+        """Whether a word of it is a string by itself somewhere, which could then be passed around."""
+        words = [text.strip(f":-_./{HOLE}"), *words_in(text)]
+        return any(self._code.files_with(word, "[\"']{}[\"']") for word in words if HOLE not in word)
+
+    def _judge(self, route: Route, is_reached: bool = False) -> None:
+        operation = route.operation
+        alias = self._stores.alias(operation.store, route.hops)
+        if alias is not None and None not in (aliases := self._key.stores.values()) and alias not in aliases:
+            return
+        likes = self._likeness(self._routes.shapes(route), is_reached) - {Likeness.OTHER}
+        if not likes:
+            return
+        is_wrapper = not self._has_text and (
+            not self._has_identity(route.entry) or (operation.key in self._wrapped and not route.hops)
+        )
+        callers = self._routes.from_callers(route) if is_wrapper or likes != {Likeness.SAME} else None
+        if callers is not None:
+            try:
+                for longer in callers.near(self._key.stored):
+                    self._judge(longer)
+            except Unsure:
+                if not self._is_shared_delete(route):
+                    raise
+        elif Likeness.MAYBE in likes or (Likeness.SAME in likes and not self._is_added(route)):
+            if not self._is_shared_delete(route):
+                raise Unsure(f"the key at {place(route.entry)} may be this one, or another")
+
+    def _is_shared_delete(self, route: Route) -> bool:
+        """Such a delete can stay as it is, and be followed by one of the scoped key."""
+        operation, statement = route.operation, statement_of(route.entry)
+        element: ast.expr | None = operation.key
+        if route.hops:
+            element, *more = arguments(route.hops[0].call) or [operation.key]
+            ends = [end.route and end.route.operation.action for end in self._routes.ends(element)]
+            if more or set(ends) != {"delete"} or self._routes.frames(route, element) != [MARK]:
+                return False
+        elif operation.takes_many:
+            element = getattr(element, "elt", None)
+        may_fail = operation.method == "pop" and len(getattr(operation.node, "args", ())) < 2
+        if operation.action != "delete" or not isinstance(statement, ast.Expr) or may_fail or element is None:
+            return False
+        if self._key.frames != [MARK] or HOLE in self._routes.shapes(route) or not self._has_text:
+            return False
+        self._key.shared_deletes[element] = None
+        return True
+
+    def _is_added(self, route: Route) -> bool:
+        candidates = arguments(route.hops[0].call) if route.hops else [route.operation.key]
+        for argument in candidates:
+            frames = self._routes.frames(route, argument)
+            if any(
+                likeness(ours, theirs)[0] is Likeness.SAME for ours in self._key.frames for theirs in frames
+            ):
+                return self._add(argument, route)
+        return False
+
+    def _add(self, use: ast.expr, route: Route) -> bool:
+        key = self._key
+        if use not in key.uses:
+            values = self._trace.values(use)
+            is_batch = route.operation.takes_many and not self._finder.spells_only(self._key, use)
+            is_batch = is_batch or (route.operation.takes_many and use is route.operation.key)
+            found = [self._origins(Element(v).like(v) if is_batch else v, use) for v in values]
+            is_traced = None not in found and any(found)
+            if not is_traced and (is_batch or not self._finder.spells_only(key, use)):
+                return False
+            key.origins[use] = set[ast.expr]().union(*filter(None, found)) if is_traced else {use}
+            self._check_wrappers(use)
+        key.uses.setdefault(use, set()).add(route.operation.action)
+        return True
+
+    def _origins(self, value: Value, use: ast.expr) -> set[ast.expr] | None:
+        """The earliest expressions that make our key and no other; None if there are none."""
+        if not any(map(self._key.is_spelled, self._routes.spelled([value]))):
+            return set()
+        stages = list(self._trace.evaluator.steps(value))
+        options = [self._origins(each, use) for each in alternatives(self._trace.evaluator, stages[-1])]
+        if options and None not in options:
+            return set[ast.expr]().union(*filter(None, options))
+        for node in (stage.node for stage in reversed(stages) if not isinstance(stage, Element)):
+            if isinstance(node, ast.expr) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+                if (
+                    parent(node)
+                    and self._finder.spells_only(self._key, node)
+                    and use in self._flow.reach(node)
+                ):
+                    return {node}
+        return None
+
+    def _check_wrappers(self, use: ast.expr) -> None:
+        """A wrapper must do no more with the key than use it as one, lock on it or record it."""
+        for end in (each for each in self._routes.ends(use) if each.hops):
+            if route := end.route:
+                store = self._stores.held_by(route.operation.store, route.hops)
+                named = f"{store.name} {route.operation.method}"
+                is_harmless = store in self._key.stores or _BOOKKEEPING.search(named) is not None
+                is_harmless = is_harmless or (store.kind == "mapping" and self._finder.is_written(route))
+            else:
+                is_harmless = end.how == "kept" and self._key.is_distinctive
+            if not is_harmless:
+                raise Unsure(f"the key given at {place(use)} is used as data at {place(end.node)}")
+
+    def _spellings(self, own: Sequence[Route]) -> list[ast.expr]:
+        """The strings that hold the key's rarest word."""
+        speller = self._routes.speller()
+        for value in (
+            *self._routes.keys(own[0]),
+            *(v for use in self._key.uses for v in self._trace.values(use)),
+        ):
+            speller.shapes(value)
+        literals = {node: text for node, text in speller.literals.items() if parent(node)}
+        runs = {run.strip("_") for text in literals.values() for run in re.findall(r"\w+", text)}
+        found: dict[ast.AST, None] = {}
+        for shape in self._key.stored:
+            words = sorted(run for run in runs if run and run in shape)
+            if word := min(
+                words, key=lambda each: (len(self._code.files_with(each)), -len(each)), default=""
+            ):
+                found |= {node: None for node, text in literals.items() if word in text}
+                if any(store.kind != "mapping" for store in self._key.stores):
+                    found |= dict.fromkeys(self._strings_with(word, shape))
+        return [node for node in found if isinstance(node, ast.expr)]
+
+    def _strings_with(self, word: str, shape: str) -> Iterator[ast.Constant]:
+        """Those in which it stands as it would in some spelling of the key, or in a pattern for it."""
+        before, _, after = shape.partition(word)
+        lead = re.escape(before[-1:].strip(HOLE) + "}:*sd\"'")
+        tail = re.escape(after[:1].strip(HOLE) + "{%*\"'")
+        pattern = re.compile(f"[{lead}]{re.escape(word)}[{tail}]")
+        for module in self._code.modules_with(word, f"(?:[{lead}]{{}}[{tail}])(?<![\"']{{}}[\"'])"):
+            for node in module.strings:
+                if (text := text_of(node)) != word and pattern.search(f"'{text}'"):
                     yield node
 
-
-def _operation(code: Code, use: Use) -> ast.AST:
-    node = code.node(use.span)
-    if isinstance(node, (ast.Assign, ast.Delete, ast.AugAssign, ast.AnnAssign)):
-        targets = getattr(node, "targets", None) or [getattr(node, "target", None)]
-        items = [target for target in targets if isinstance(target, ast.Subscript)]
-        return items[0] if len(items) == 1 else node
-    return node
-
-
-def _wrapper(code: Code, flow: KeyFlow, site: Site, operation: ast.AST) -> Function | None:
-    """The project's own function, if that is what the operation calls."""
-    if not isinstance(operation, ast.Call):
-        return None
-    if function := flow.callee(operation):
-        return function
-    home = function_of(operation)
-    for qualified in site.chain.via:
-        path, _, name = qualified.rpartition(":")
-        owner = code.member(code.module(path).tree, name.partition(".")[0])
-        method = code.member(owner, last_name(operation)) if isinstance(owner, ast.ClassDef) else None
-        if owner and isinstance(method, Function) and not is_within(home or operation, owner):
-            return method
-    return None
-
-
-def _keys_in(flow: KeyFlow, operation: ast.AST, origin: ast.AST, is_wrapped: bool) -> list[ast.expr]:
-    if isinstance(operation, ast.Subscript):
-        options = [operation.slice]
-    elif isinstance(operation, ast.Compare):
-        options = [operation.left]
-    elif isinstance(operation, ast.Call):
-        options = [each for argument in arguments(operation) for each in _unpacked(argument, operation, flow)]
-        options = options if is_wrapped else [each for each in options if flow.addresses(each)]
-    else:
-        options = []
-    matching = [each for each in options if _is_made_by(each, origin)]
-    if not matching and len(options) == 1 and not is_wrapped and not _takes_many(flow, operation, options[0]):
-        matching = options
-    if not matching and is_wrapped:
-        raise Unsure(
-            f"`{last_name(operation)}`, called at {place(operation)}, builds the key itself",
-            "Give that function the identity, and add it to the key there, in every read, write and delete.",
+    def _judge_end(self, end: End) -> None:
+        route = end.route
+        store = route and self._stores.held_by(route.operation.store, route.hops)
+        if route and store and (store in self._key.stores or self._may_be_ours(route, store)):
+            if route.operation.action == "scan":
+                self._check_scan(route, store, is_reached=True)
+            else:
+                self._judge(route, is_reached=True)
+            return
+        if end.handed in self._key.uses or end.how == "inspected" or is_only_shown(end.handed):
+            return
+        shapes = [_as_pattern(each) for each in self._routes.spelled(self._trace.values(end.node, end.hops))]
+        is_pattern = any(
+            WILDCARD in each and has_text(each) and self._matches(each, False) for each in shapes
         )
-    if not matching or any(isinstance(each, (ast.Starred, ast.Slice)) for each in matching):
-        raise Unsure(f"the key cannot be picked out of the operation at {place(operation)}")
-    store = None if is_wrapped else flow.addresses(matching[0])
-    if isinstance(store, ast.Subscript) and last_name(store.value) != "caches":
-        raise Unsure(f"the store at {place(operation)} is itself an entry of another")
-    return matching[:1] if is_wrapped else matching
+        is_ours = any(has_text(each) and self._key.is_spelled(each) for each in shapes)
+        is_helper = any(isinstance(stage, Function) for stage in self._trace.stages(end.node))
+        is_own = any(end.handed in self._flow.reach(o) for found in self._key.origins.values() for o in found)
+        if not (is_pattern or is_ours or (is_helper and is_own)):
+            return
+        is_elsewhere = store is not None and store.kind == "mapping"
+        if is_own and (is_elsewhere or not (route and route.operation.action == "delete")):
+            self._key.escapes[end.handed] = None
+        elif not is_elsewhere and self._key.is_distinctive:
+            raise Unsure(f"the key's text is also used at {place(end.handed)}, which cannot change with it")
+
+    def _may_be_ours(self, route: Route, store: Store) -> bool:
+        """An object of unknown origin, such as a parameter, that is named like a cache."""
+        is_remote = any(each.kind != "mapping" for each in self._key.stores)
+        return is_remote and store.kind == "unknown" and bool(_NAMED_LIKE_A_CACHE.search(store.name))
+
+    def _matches(self, pattern: str, is_reached: bool) -> bool:
+        return self._likeness([pattern], is_reached) != {Likeness.OTHER}
+
+    def _check_scan(self, route: Route, store: Store, is_reached: bool = False) -> None:
+        scan = route.operation
+        patterns = [WILDCARD] if scan.key is scan.node else list(map(_as_pattern, self._routes.shapes(route)))
+        if scan.method.endswith("prefix"):
+            patterns = [each + WILDCARD for each in patterns]
+        for pattern in (each for each in patterns if self._matches(each, is_reached)):
+            is_given = pattern.strip(WILDCARD) == HOLE
+            if HOLE in pattern and (callers := self._routes.from_callers(route)) is not None:
+                for longer in callers.near([WILDCARD]):
+                    self._check_scan(longer, store)
+            elif HOLE not in pattern and all(covers(pattern, each) for each in self._key.frames):
+                if inspection := self._stores.table(store).inspections.get(scan):
+                    raise Unsure(f"the keys of a scan are picked by their text at {place(inspection)}")
+            elif not is_given or is_reached:
+                raise Unsure(f"the pattern at {place(route.entry)} would no longer match the key")
+
+    def _takes_data(self, route: Route) -> bool:
+        if HOLE not in self._routes.shapes(route):
+            return False
+        callers = self._routes.from_callers(route)
+        return callers is None or any(map(self._takes_data, callers.near([HOLE])))
+
+    def _check_deployment(self) -> None:
+        """An ACL's `~summary:*`, or a script that clears the cache."""
+        if all(store.kind == "mapping" for store in self._key.stores):
+            return
+        for lead in filter(None, (shape.partition(HOLE)[0] for shape in self._key.stored)):
+            pattern = re.compile(rf"(?<![\w-]){re.escape(lead)}[^\s\"']*\*".encode())
+            for path in self._code.project.deployment_files:
+                if pattern.search(self._code.read(path)):
+                    raise Unsure(f"{path} has a pattern for `{lead}`, which would no longer match the key")
 
 
-def _unpacked(argument: ast.expr, call: ast.Call, flow: KeyFlow) -> Iterator[ast.expr]:
-    if _takes_many(flow, call, argument) and isinstance(argument, (ast.List, ast.Tuple, ast.Set, ast.Dict)):
-        yield from filter(None, argument.keys if isinstance(argument, ast.Dict) else argument.elts)
-    else:
-        yield argument
-
-
-def _takes_many(flow: KeyFlow, operation: ast.AST, argument: ast.expr) -> bool:
-    """Whether the argument is a collection of keys."""
-    name = last_name(operation)
-    method = flow.methods.get(name)
-    return bool(method and method.many) and name not in ("delete", "unlink") and not flow.is_plain(argument)
-
-
-def _is_made_by(key: ast.expr, origin: ast.AST) -> bool:
-    if isinstance(origin, ast.arg):
-        return isinstance(key, ast.Name) and key.id == origin.arg
-    value: ast.expr | None = key
-    for _ in range(4):
-        if value is None or same(value, origin):
-            return value is not None
-        if isinstance(value, ast.Name):
-            found = scopes.bindings(value.id, value)
-            if any(is_within(origin, parent(each) or each) for each in found if isinstance(each, ast.Name)):
-                return True
-        value = value.value if isinstance(value, ast.NamedExpr) else scopes.only_value(value)
-    return False
-
-
-def _check_wrapper(flow: KeyFlow, wrapper: Function, key: ast.expr) -> None:
-    call = call_given(key)
-    given = [each for each, value in bind(call, wrapper).items() if value is key] if call else []
-    if not given or not flow.is_opaque(given[0]):
-        raise Unsure(f"`{wrapper.name}` at {place(wrapper)} uses its argument for more than a key")
-
-
-def _is_built(key: ast.expr) -> bool:
-    """Whether it is made to be a key, unlike a plain input that also serves as one."""
-    if isinstance(key, ast.Name):
-        found = scopes.bindings(key.id, key)
-        values = [scopes.assigned_value(each) for each in found]
-        is_named = key.id.lower().endswith(("key", "slot"))
-        return is_named or any(isinstance(each, (ast.JoinedStr, ast.BinOp, ast.Tuple)) for each in values)
-    return not isinstance(key, (ast.Attribute, ast.Subscript, ast.Constant))
-
-
-def _definition(flow: KeyFlow, keys: Sequence[ast.expr]) -> ast.expr | None:
-    """Raises Unsure if a key's variable goes anywhere that may use it as a key unseen."""
-    for key in keys:
-        if isinstance(key, ast.NamedExpr):
-            raise Unsure(f"the key is assigned inside the operation at {place(key)}")
-    first = next((key for key in keys if isinstance(key, ast.Name) and not scopes.is_global(key)), None)
-    if first is None:
-        return None
-    found = scopes.bindings(first.id, first)
-    others = [load for load in scopes.loads(found[0]) if load not in keys and not is_only_shown(load)]
-    others = [load for load in others if not _feeds_itself(load, found)]
-    escaping = [load for load in others if not _is_only_read(load)]
-    if escaping and _is_built(first):
-        path = module_of(first).path
-        raise Unsure(
-            f"`{first.id}` is also passed on at {path}:{escaping[0].lineno}, and may be used as a key"
-        )
-    is_one_variable = all(same(key, first) for key in keys) and len(found) == 1
-    value = scopes.assigned_value(found[0]) if is_one_variable and not others else None
-    holder = parent(found[0])
-    is_typed = isinstance(holder, ast.AnnAssign) and last_name(holder.annotation) != "str"
-    return None if is_typed or (value and flow.may_be_nothing(value)) else value
-
-
-def _feeds_itself(load: ast.Name, found: Sequence[ast.AST]) -> bool:
-    """As in `key = f"{language}:{key}"`."""
-    return any(is_within(load, parent(each) or each) for each in found if isinstance(each, ast.Name))
-
-
-def _is_only_read(load: ast.Name) -> bool:
-    """In a test, or in a response's header."""
-    holder = parent(load)
-    is_header = isinstance(holder, ast.Assign) and "header" in ast.unparse(holder.targets[0]).lower()
-    return (
-        is_header
-        or isinstance(holder, (ast.If, ast.UnaryOp))
-        or (isinstance(holder, ast.Compare) and isinstance(holder.ops[0], (ast.Is, ast.IsNot)))
+def _is_among(route: Route, spans: Sequence[Span]) -> bool:
+    nodes = (route.operation.node, *(hop.call for hop in route.hops))
+    return any(
+        (outer := module_of(node).span(node)).path == span.path
+        and outer[1:3] <= span[1:3]
+        and span[3:] <= outer[3:]
+        for node in nodes
+        for span in spans
     )
+
+
+def _as_pattern(shape: str) -> str:
+    return re.sub(r"[*?]+", WILDCARD, shape)

@@ -1,12 +1,19 @@
 """One parsed file, and the places and text of its nodes."""
 
 import ast
+import bisect
+import functools
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from cachelint.findings import Span
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.syntax import ancestors, end, parent, start
+from cachelint.program.index import first_line
 from cachelint.program.parsing import decode, parse
+
+_NAME_FIELDS = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg", ast.keyword: "arg", ast.alias: "name"}
 
 
 class Module:
@@ -19,6 +26,8 @@ class Module:
         self._parsed_lines = self.text.split("\n")
         vars(self.tree)["module"] = self
         self.nodes = _linked(self.tree)
+        self.reads: dict[str, dict[ast.AST | None, list[ast.Name]]] = {}
+        """Kept by `scopes.loads`: for each name, its reads by the first binding of their variable."""
 
     def span(self, node: ast.AST) -> Span:
         (line, offset), (end_line, end_offset) = start(node), end(node)
@@ -26,9 +35,50 @@ class Module:
 
     def nodes_at(self, span: Span) -> list[ast.AST]:
         """Innermost first."""
-        on_line = reversed(_on_line(self.tree, span.line))
+        on_line = reversed(self._by_line.get(span.line, []))
         # Before Python 3.12, the pieces of an f-string have the position of the whole.
         return [n for n in on_line if self.span(n) == span and not _is_piece(n)]
+
+    def statements_in(self, first: int, last: int) -> Iterator[ast.stmt]:
+        """The outermost statements that start on these lines."""
+        done = (0, 0)
+        for number in range(
+            bisect.bisect_left(self._statements, first, key=first_line), len(self._statements)
+        ):
+            node = self._statements[number]
+            if first_line(node) > last:
+                return
+            if start(node) >= done:
+                done = end(node)
+                yield node
+
+    @functools.cached_property
+    def named(self) -> dict[str, list[ast.AST]]:
+        """Variables, attributes, parameters, keywords and imports, by the name that they are written with."""
+        found = defaultdict(list)
+        for node in self.nodes:
+            if field := _NAME_FIELDS.get(type(node)):
+                found[getattr(node, field)].append(node)
+        return dict(found)
+
+    @functools.cached_property
+    def imports(self) -> list[ast.alias]:
+        return [node for node in self.nodes if type(node) is ast.alias]
+
+    @functools.cached_property
+    def strings(self) -> list[ast.Constant]:
+        return [n for n in self.nodes if type(n) is ast.Constant and isinstance(n.value, (str, bytes))]
+
+    @functools.cached_property
+    def _statements(self) -> list[ast.stmt]:
+        return sorted((node for node in self.nodes if isinstance(node, ast.stmt)), key=start)
+
+    @functools.cached_property
+    def _by_line(self) -> dict[int, list[ast.AST]]:
+        found = defaultdict(list)
+        for node in self.nodes:
+            found[start(node)[0]].append(node)
+        return found
 
     def is_as_written(self, span: Span) -> bool:
         """False on lines whose syntax is newer than this interpreter, where columns cannot be trusted."""
@@ -83,18 +133,6 @@ def _linked(tree: ast.Module) -> list[ast.AST]:
                     child.parent = node  # type: ignore[attr-defined]
                     nodes.append(child)
     return nodes
-
-
-def _on_line(tree: ast.AST, line: int) -> list[ast.AST]:
-    nodes = [tree]
-    for node in nodes:
-        nodes += (each for each in ast.iter_child_nodes(node) if _may_hold(each, line))
-    return [node for node in nodes if start(node)[0] == line]
-
-
-def _may_hold(node: ast.AST, line: int) -> bool:
-    first = min(start(each)[0] for each in (node, *getattr(node, "decorator_list", ())))
-    return not first or first <= line <= end(node)[0]
 
 
 def _is_piece(node: ast.AST) -> bool:

@@ -1,8 +1,8 @@
 """What a name means at one place, and whether it is certain to be bound there."""
 
 import ast
-import builtins
 
+from cachelint.fixes.source.module import Module, module_of
 from cachelint.fixes.source.syntax import (
     Function,
     always_exits,
@@ -32,6 +32,12 @@ def scope_of(node: ast.AST) -> ast.AST:
             return holder
         node, holder = holder, parent(holder)
     return node
+
+
+def run_by(node: ast.AST) -> ast.AST:
+    """The function, lambda, class or module whose body runs it."""
+    scope = scope_of(node)
+    return run_by(scope) if isinstance(scope, _COMPREHENSIONS) else scope
 
 
 def bound_name(node: ast.AST) -> str | None:
@@ -101,9 +107,17 @@ def only_value(name: ast.AST) -> ast.expr | None:
 
 def loads(binding: ast.AST) -> list[ast.Name]:
     """Every read of the variable in its own file."""
-    name = bound_name(binding)
-    found = (node for node in ast.walk(scope_of(binding)) if isinstance(node, ast.Name) and node.id == name)
-    return [node for node in found if isinstance(node.ctx, ast.Load) and binding in bindings(node.id, node)]
+    name, scope = bound_name(binding) or "", scope_of(binding)
+    if any(isinstance(each, (ast.Global, ast.Nonlocal)) for each in bindings_in(scope, name)):
+        binding = next(iter(bindings(name, binding)), binding)
+    module = module_of(scope)
+    if name not in module.reads:
+        reads = module.reads.setdefault(name, {})
+        for node in sorted(module.named.get(name, ()), key=start):
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                reads.setdefault(next(iter(bindings(name, node)), None), []).append(node)
+    first = next(iter(bindings_in(scope_of(binding), name)), None)
+    return module.reads[name].get(first, [])
 
 
 def is_settled(name: str, at: ast.AST) -> bool:
@@ -143,6 +157,28 @@ def runs_before(node: ast.AST, at: ast.AST) -> bool:
     return False
 
 
-def undefined_names(tree: ast.Module) -> set[str]:
-    read = (node for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
-    return {node.id for node in read if not hasattr(builtins, node.id) and not bindings(node.id, node)}
+def tests_in(function: Function) -> list[ast.expr]:
+    """What it branches on, without the `and`, `or` and `not` around."""
+    if "tests" not in vars(function):
+        found = [node.test for node in ast.walk(function) if isinstance(node, (ast.If, ast.IfExp, ast.While))]
+        found += (
+            each for node in ast.walk(function) if isinstance(node, ast.BoolOp) for each in node.values[:-1]
+        )
+        for test in found:
+            found += (
+                test.values
+                if isinstance(test, ast.BoolOp)
+                else filter(None, [getattr(test, "operand", None)])
+            )
+        vars(function)["tests"] = found
+    tests: list[ast.expr] = vars(function)["tests"]
+    return tests
+
+
+def variables_in(module: Module) -> set[str]:
+    """Every name that any of its scopes binds or reads."""
+    if "variables" not in vars(module.tree):
+        names = (node.id if isinstance(node, ast.Name) else bound_name(node) for node in module.nodes)
+        vars(module.tree)["variables"] = set(filter(None, names))
+    found: set[str] = vars(module.tree)["variables"]
+    return found

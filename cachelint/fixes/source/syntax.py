@@ -22,7 +22,7 @@ def ancestors(node: ast.AST) -> Iterator[ast.AST]:
         current = parent(current)
 
 
-def is_within(node: ast.AST, outer: ast.AST) -> bool:
+def is_within(node: ast.AST, outer: ast.AST | None) -> bool:
     return any(each is outer for each in ancestors(node))
 
 
@@ -146,3 +146,20 @@ def same(one: ast.AST, other: ast.AST) -> bool:
 def is_in_decorator(node: ast.AST) -> bool:
     function = function_of(node)
     return function is not None and any(is_within(node, each) for each in function.decorator_list)
+
+
+def imported_as(alias: ast.alias) -> str:
+    """The dotted name of what an import binds."""
+    statement = parent(alias)
+    if isinstance(statement, ast.ImportFrom):
+        return "." * statement.level + ".".join(filter(None, [statement.module, alias.name]))
+    return alias.name if alias.asname else alias.name.partition(".")[0]
+
+
+def is_only_tested(node: ast.AST) -> bool:
+    """Whether all that is asked of it is its truth, length or type."""
+    holder = parent(node)
+    if isinstance(holder, ast.Compare):
+        return isinstance(holder.ops[0], (ast.Is, ast.IsNot))
+    is_test = getattr(holder, "test", None) is node or isinstance(holder, (ast.UnaryOp, ast.Expr))
+    return is_test or last_name(call_given(node)) in ("len", "bool", "isinstance")

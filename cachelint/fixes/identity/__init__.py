@@ -1,1 +1,0 @@
-"""Which expression holds the caller's identity at one place, and whether it can be relied on."""
