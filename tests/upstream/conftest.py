@@ -43,7 +43,10 @@ class Library:
         sources = _sources(package)
         if any(f"{module}.".startswith(f"{dotted}.") for module, _ in sources):
             return True
-        return any(name in _names(text)[1] for module, text in sources if module == parent and name in text)
+        texts = [text for module, text in sources if module == parent]
+        starred = (inner for text in texts for inner in re.findall(r"(?m)^from (\.\w+) import \*", text))
+        is_named = any(name in _names(text)[1] for text in texts if name in text)
+        return is_named or any(self.has_import(f"{parent}{inner}.{name}") for inner in starred)
 
     def definitions(self, name):
         """Its classes and functions of that name."""
