@@ -23,13 +23,18 @@ def key_hooks(context: Context, operation: Operation) -> set[str]:
 
 def needs_callers(context: Context, site: Site, main: Operation, inputs: Sequence[Input]) -> bool:
     """Whether the function is a wrapper: its callers supply the store, the key or the value."""
-    if context.frame.enclosing and not _is_decided(site) and any(each.called for each in inputs):
+    if (
+        context.frame.enclosing
+        and not _is_decided(site)
+        and any(_is_wrapped_function(context, each) for each in inputs)
+    ):
         return True  # a decorator, whose options may change the key at each use
     if _is_decided(site) or (not site.grants and any(map(_settles, site.key))):
         return False
-    if site.lifetime == "unknown" or (site.unseen and site.unseen.source == "parameter"):
+    is_open = site.unseen is not None and site.unseen.source == "parameter"
+    if site.lifetime == "unknown" or (is_open and not site.computes):
         return True
-    return _is_handed_in(context, main, inputs) and coverage.row_id(site.key) is None
+    return _is_handed_in(context, main, inputs) and (is_open or coverage.row_id(site.key) is None)
 
 
 def is_generic_write(context: Context, site: Site, main: Operation) -> bool:
@@ -74,6 +79,11 @@ def gains_from_callers(site: Site) -> bool:
 
 def _is_decided(site: Site) -> bool:
     return site.lifetime == "call" or site.coordinates or bool(site.dropped) or not site.writes
+
+
+def _is_wrapped_function(context: Context, found: Input) -> bool:
+    given = found.root
+    return found.called and given is found.value and found.value.frame is not context.frame
 
 
 def _settles(part: Part) -> bool:

@@ -35,6 +35,8 @@ from cachelint.principals.words import LISTS, PERSONAL, Kind
 
 _MOST_PLAIN_INPUTS = 12
 _FEW_CALLERS = 12
+_MOST_EVENTS_TO_REPEAT = 120
+"""A site that can be judged where it stands is traced again from its callers only if that costs little."""
 
 
 def site_of(
@@ -120,7 +122,8 @@ def site_of(
     is_wrapper = (
         needs_callers(context, site, main, inputs) if is_cache else is_generic_write(context, site, main)
     )
-    is_near = is_cache and main.origin.frame.depth < 2 and gains_from_callers(site)
+    is_short = len(context.events) < _MOST_EVENTS_TO_REPEAT
+    is_near = is_cache and is_short and main.origin.frame.depth < 2 and gains_from_callers(site)
     if is_wrapper or is_near:
         context.ask_callers(None if is_wrapper else _FEW_CALLERS)
     # A wrapper's read asks for no callers, but gives way to those that are traced through it anyway.
