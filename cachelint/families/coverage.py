@@ -30,14 +30,19 @@ def scopes(key: Sequence[Part]) -> set[str]:
 def is_identifier(part: Part) -> bool:
     """An id of one row or of several, where nothing says whose they are."""
     named = words.words(part.label)
+    if not named:
+        return False
     is_list = named[-1:] == ("ids",) and {"token", "input"}.isdisjoint(named)
     is_id = part.form in ("id", "uuid") or (part.form == "number" and words.is_identifier(part.label))
+    is_id |= words.stem(part.label)[-1] in LISTS["partition"] or words.ends_with(part.label, "partition")
     is_shared = not LISTS["shared-thing"].isdisjoint(named[-2:]) or part.source == "deployment"
     return (is_id or is_list) and not (part.exact and part.kind) and not is_shared
 
 
 def row_id(key: Sequence[Part]) -> Part | None:
-    return next(filter(is_identifier, key), None)
+    """One that the key holds on every branch."""
+    always = (part for part in key if not part.omitted and part.optional[:8] in ("", "defaults"))
+    return next(filter(is_identifier, always), None)
 
 
 def is_private(part: Part) -> bool:

@@ -410,8 +410,7 @@ class DependencyReader:
 
     def _hidden_behind(self, call: Call) -> Dependencies:
         if call.name.lstrip("_") in words.LISTS["next-handler"] and call.arguments:
-            is_inherited = call.name != "dispatch" or written_name(call.func).startswith("super.")
-            if is_inherited and isinstance(self.evaluator.reduce(call.func), (Param, Attr)):
+            if isinstance(self.evaluator.reduce(call.func), (Param, Attr)):
                 return (Dependency("handler", (f"{call.name}()",), call),)
         table, objects, _ = written_name(call.func).partition(".objects.")
         return (Dependency("database", (table,), call),) if objects else ()

@@ -29,6 +29,8 @@ class GenericViewModel:
     """The class attribute that lists the checks."""
     shallow_checks: tuple[str, ...] = ()
     """Checks that do not look at the object."""
+    runs_resolvers: bool = False
+    """The methods pass the request to resolvers that are registered elsewhere, and answer for its caller."""
     serializer: str = ""
     """The class attribute that names the serializer, which is given the request in its `context`."""
 
@@ -43,6 +45,8 @@ def of_view_method(reader: "DependencyReader", call: Call) -> Dependencies | Non
         instance = evaluator.instance(view)
         if not instance or not _extends(reader, instance.cls, model):
             continue
+        if model.runs_resolvers:
+            return (Dependency("handler", (f"{call.name}()",), call),)
         hooks = [Attr(view, name).like(call) for name in model.hooks[: _position(model.hooks, call.name)]]
         found = reader.read_all(
             Call(h).like(call) for h in hooks if isinstance(evaluator.reduce(h), Function)

@@ -88,7 +88,21 @@ def _judged(site: Site, facts: Facts) -> Verdict:
         verdict = judge(others, [part for part in tenants if part.via != Kind.USER], facts.principals)
         if isinstance(verdict, Leak):
             return verdict
+    if viewers := _viewers(site):
+        return Leak(viewers)
     return judge(site.key, inputs, facts.principals)
+
+
+def _viewers(site: Site) -> tuple[Part, ...]:
+    """Where the value is made from two users, and the key has the other one, the request's own."""
+    held = {part.label for part in site.key if part.kind in PERSONAL and part.exact}
+    is_another = held and all(
+        part.source == "computed" or part.client for part in site.key if part.label in held
+    )
+    if not is_another or not any(part.covered and part.kind == Kind.USER for part in site.inputs):
+        return ()
+    own = (part for part in site.inputs if part.kind == Kind.USER and "request.user" in part.label)
+    return tuple(part for part in own if part.exact and coverage.is_private(part))
 
 
 def _by_authentication(part: Part, site: Site, facts: Facts) -> Part:
@@ -140,6 +154,9 @@ def _weighed(site: Site, missing: tuple[Part, ...], is_read: bool) -> Verdict:
         return in_doubt("the entry's owner is compared with the caller")
     if not site.computes and (site.stores_identity or not is_read):
         return in_doubt("it records an identity" if is_read else "no read of this key was found")
+    is_by_content = any(part.hashed or part.form == "text" for part in site.key) or not site.key
+    if not (site.computes or is_by_content) and all(part.kind == Kind.MODEL for part in missing):
+        return in_doubt("it records a model's output, under a key that is not made from the prompt")
     if site.lifetime == "instance" and not _outlives_its_callers(site, missing):
         return in_doubt("it lives in an object that may serve one principal")
     if not {"anonymous", "anon"}.isdisjoint(words.words(site.sketch)):

@@ -212,7 +212,8 @@ class KeyReader:
             return tuple(p._replace(form=form) if form in ("uuid", "number") else p for p in parts)
         if len(parts) == 1 and parts[0].source == "computed" and parts[0].label.endswith("()"):
             if not (parts[0].hashed or parts[0].kind or parts[0].form in ("random", "opaque", "number")):
-                return (self._computed(named.name, named, parts[0].via),)
+                found = self._computed(named.name, named, parts[0].via)
+                return (found._replace(form="number") if words.ends_with(named.name, "counter") else found,)
         is_identity = kind not in (None, Kind.REQUEST) and not any(p.kind and p.exact for p in parts)
         is_text = any(
             part.hashed or part.unframed or part.omitted or part.form in ("id", "uuid") for part in parts

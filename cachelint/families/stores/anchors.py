@@ -28,7 +28,7 @@ from cachelint.summaries.evaluator import Evaluator
 _PACKERS = frozenset(
     "dumps dump str encode list dict tuple model_dump model_dump_json deepcopy copy compress "
     "serialize _serialize "
-    "time monotonic now isinstance".split()
+    "time monotonic now isinstance int isoformat utcnow".split()
 )
 _ENVELOPE = re.compile(r"Entry|Item|Record|Cache|Value|Envelope|Payload")
 
@@ -90,7 +90,7 @@ def is_only_packed(stored: Value, source: Value) -> bool:
             isinstance(value, Call) and value.name not in _PACKERS and not _ENVELOPE.search(value.name)
         ) or (isinstance(value, (Attr, Item)) and isinstance(plain(value.base), Call)):
             return False
-        elif not (isinstance(value, Named) and value.scope == "parameter"):
+        elif not (isinstance(value, Named) and value.scope == "parameter") or value.value is source:
             children = value.options if isinstance(value, Choice) else value.children()
             pending += [child for child in dict.fromkeys(children) if child not in seen]
             seen.update(children)

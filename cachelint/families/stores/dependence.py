@@ -23,7 +23,10 @@ def inputs_of(
     key = [part for part in key if not (part.omitted or (part.switched and part.kind))]
     # Under one person's key, nothing that a callee reads of the request can be someone else's.
     is_personal = any(
-        p.kind in (Kind.USER, Kind.CREDENTIAL) and p.exact and not (p.optional or p.client or p.weak or p.cut)
+        p.kind in (Kind.USER, Kind.CREDENTIAL)
+        and p.exact
+        and not (p.optional or p.client or p.weak or p.cut)
+        and p.source != "computed"
         for p in key
     )
     follows_calls = not is_personal or writes[0].store.users_switch_tenants if writes else False

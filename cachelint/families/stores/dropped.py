@@ -35,10 +35,7 @@ _MOST_VALUES = 200
 def by_builders(context: Context, key: Sequence[Value], held: Sequence[Input]) -> Iterator[Input]:
     for frame in _builders(context, key):
         tests = [guard.test for event in frame.events for guard in event.guards[len(frame.guards) :]]
-        lookups = [
-            e for e in frame.events if isinstance(e, Call) and e.receiver and words.mentions(e.name, "lookup")
-        ]
-        used = {value for each in (*tests, *lookups) for value in walk(each, 30)}
+        used = {value for each in tests for value in walk(each, 30)}
         if (result := context.evaluator.result(frame)) is not None:
             used.update(value for value in walk(result, _MOST_VALUES) if not _is_only_offered(context, value))
         yield from _unused(context, frame, used, held)
@@ -78,7 +75,8 @@ def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Inp
         idle |= {name: frame.variables[name] for name in sorted(own) if name.isidentifier() and name != "_"}
     for name, variable in idle.items():
         for part in context.keys.read(variable) if name not in ("self", "cls") else ():
-            is_id = name in frame.parameters and words.is_identifier(name) and len(words.words(name)) > 1
+            is_named = words.is_identifier(name) and len(words.words(name)) > 1
+            is_id = name in frame.parameters and (is_named or words.ends_with(name, "partition"))
             is_identity = part.kind in _IDENTITIES and part.exact
             if (is_identity or (is_id and not part.kind)) and not part.omitted and part.source != "computed":
                 if not any(_stands_for(each, part) for each in held):
@@ -87,7 +85,7 @@ def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Inp
 
 def _stands_for(held: Input, part: Input) -> bool:
     is_read_from_it = f"{held.label}.".startswith(f"{part.label}.") or (
-        not held.kind and held.via == part.kind is not None
+        not held.kind and held.form != "number" and held.via == part.kind is not None
     )
     return is_read_from_it or (held.exact and held.kind == part.kind is not None and held.axes == part.axes)
 

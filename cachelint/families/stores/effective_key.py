@@ -11,10 +11,12 @@ from cachelint.flow.values import (
     Call,
     Changed,
     Const,
+    Named,
     Param,
     Seq,
     Value,
     plain,
+    walk,
 )
 from cachelint.principals import words
 from cachelint.principals.inputs import Input
@@ -32,6 +34,20 @@ def inner_key(operation: Operation) -> list[Value]:
     if isinstance(stored, Changed) and isinstance(stored.change, Assign):
         return [] if isinstance(stored.change.key, Const) else [stored.change.key]
     return []
+
+
+def ids_spelled_out(context: Context, operation: Operation) -> tuple[Input, ...]:
+    """An id stays one where a script passes a literal for it to the function that computes the value."""
+    parts = (
+        {value for each in operation.key for value in walk(each, 100)} if operation.origin.frame.call else ()
+    )
+    given = (p for p in operation.origin.frame.parameters.values() if isinstance(p, Named) and p in parts)
+    return tuple(
+        Input(parameter.name, parameter, "computed", form="id")
+        for parameter in given
+        if words.is_identifier(parameter.name) or words.ends_with(parameter.name, "partition")
+        if context.evaluator.constant(parameter) and not context.keys.read(parameter)
+    )
 
 
 def sketch_of(context: Context, operation: Operation) -> str:

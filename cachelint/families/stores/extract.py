@@ -64,7 +64,8 @@ def _is_supplied_here(context: Context, group: list[Operation]) -> bool:
     """False for a callee's own cache, which is judged there."""
     writes = [operation for operation in group if operation.value is not None]
     frames = (writes or group)[-1].origin.frame.chain()
-    return all(frame.call is None or context.is_followed(frame.call) for frame in frames)
+    callees = {frame for frame in frames if frame.call and not context.is_followed(frame.call)}
+    return any(callees.isdisjoint(operation.event.frame.chain()) for operation in group)
 
 
 def _is_a_cache(context: Context, group: list[Operation], lookup: Lookup) -> bool:

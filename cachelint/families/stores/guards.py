@@ -212,6 +212,9 @@ def absent_under(context: Context, guards: Sequence[Guard]) -> set[Kind | None]:
         if isinstance(made, Op) and made.operator in ("Is", "IsNot", "In", "NotIn"):
             truth = truth == (made.operator in ("IsNot", "In"))
             made = made.operands[0]
+        elif isinstance(made, Call) and made.name == "isinstance" and len(made.args) == 2:
+            is_nobody = "anonymous" in words.words(written_name(made.args[1]))
+            made, truth = made.args[0], not (truth and is_nobody)
         elif isinstance(made, Attr) and made.name in ("is_authenticated", "is_anonymous"):
             truth = truth == (made.name == "is_authenticated")
             made = made.base

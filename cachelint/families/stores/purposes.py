@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from cachelint.families.stores.anchors import is_only_packed
 from cachelint.families.stores.dependence import verdict_tests
 from cachelint.families.stores.lookups import Lookup, is_served
 from cachelint.families.stores.operations import Operation
 from cachelint.flow.values import Call, Const, Map, Named, Op, Param, Value, plain, walk, written_name
 from cachelint.principals import words
-from cachelint.principals.words import LISTS
+from cachelint.principals.inputs import Input
+from cachelint.principals.words import LISTS, Kind
 
 _CLOCKS_AND_LOCKS = frozenset({"time", "monotonic", "now", "utcnow", "Lock", "RLock", "Semaphore", "Event"})
 
@@ -47,6 +49,18 @@ def _is_moment(value: Value) -> bool:
             return False
         made = plain(made.receiver or made.children()[-1])
     return isinstance(made, Call) and made.name in _CLOCKS_AND_LOCKS
+
+
+def records_identity(writes: Sequence[Operation], inputs: Sequence[Input]) -> bool:
+    """Whether identities are only written down in the value, as in a table from codes to users."""
+    identities = [each for each in inputs if each.kind and not each.covered]
+    stored = [value for write in writes if (value := write.origin.stored)]
+    return bool(identities) and all(
+        each.exact
+        and each.kind != Kind.MODEL
+        and (each.direct or any(is_only_packed(v, each.value) for v in stored))
+        for each in identities
+    )
 
 
 def is_conversation(writes: Sequence[Operation], said: set[str]) -> bool:

@@ -14,6 +14,7 @@ from cachelint.families.stores.dependence import inputs_of
 from cachelint.families.stores.effective_key import (
     added_by_store,
     held_objects,
+    ids_spelled_out,
     inner_key,
     sketch_of,
     unless_pinned,
@@ -25,7 +26,7 @@ from cachelint.families.stores.facts import Site, Use
 from cachelint.families.stores.guards import Guards
 from cachelint.families.stores.models import WRITING
 from cachelint.families.stores.operations import Operation
-from cachelint.families.stores.purposes import holds_no_data, is_conversation
+from cachelint.families.stores.purposes import holds_no_data, is_conversation, records_identity
 from cachelint.findings import Span
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Attr, Call, Const, Function, Named, Param, Value, plain, walk
@@ -54,6 +55,7 @@ def site_of(
     main = (writes or operations)[-1]
     store, is_memoizer = main.store, memoized is not None or main.event in context.decorators
     written = context.keys.read_all([*whole_key(main), *inner_key(main)])
+    written += ids_spelled_out(context, main)
     added = added_by_store(context, store)
     coordinates = holds_no_data(operations, lookup)
     is_moot = coordinates or store.home.lifetime == "call"
@@ -110,7 +112,7 @@ def site_of(
         conversation=is_conversation(writes, said),
         grants=store.users_switch_tenants
         or not LISTS["grant"].isdisjoint({*said, *words.words(builder.name if builder else "")}),
-        stores_identity=bool(inputs) and all(each.direct and each.exact and each.kind for each in inputs),
+        stores_identity=records_identity(writes, inputs),
         owner_checked=comparison is not None,
         oracle=context.span(refusal) if refusal else None,
         gate=_gate_part(context, gate) if gate else None,
