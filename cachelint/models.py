@@ -65,10 +65,8 @@ class Models:
 
 def is_under(dotted: str, prefixes: Iterable[str]) -> bool:
     """Whether `dotted` is one of `prefixes`, or is reached from one by attributes."""
-    return any(
-        dotted.startswith(prefix) and dotted[len(prefix) : len(prefix) + 1] in ("", ".")
-        for prefix in prefixes
-    )
+    prefixes = tuple(prefixes)
+    return dotted.startswith(prefixes) and any(f"{dotted}.".startswith(f"{each}.") for each in prefixes)
 
 
 def forms() -> Mapping[str, type]:

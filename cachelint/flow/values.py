@@ -268,7 +268,7 @@ class Call(Value):
         return [*self.args, *self.keywords.values(), *self.spreads]
 
     def children(self) -> Sequence[Value]:
-        return self.func, *self.arguments
+        return self.func, *self.args, *self.keywords.values(), *self.spreads
 
     def _label(self) -> object:
         return tuple(self.keywords)

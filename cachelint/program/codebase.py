@@ -2,7 +2,9 @@
 
 import ast
 import re
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from cachelint.findings import Span
 from cachelint.program import edits
@@ -13,8 +15,9 @@ from cachelint.program.parsing import decode, parse
 from cachelint.program.parsing.host import host_parse
 from cachelint.program.references import CALL_MARK, References
 
-_MOST_PARSED_LINES = 50_000
+_MOST_PARSED_LINES = 100_000
 _MOST_OPEN_FILES = 400
+_EMPTY_BODY = "\n" + " " * 64 + "pass"
 
 
 def source_lines(index: FileIndex, data: bytes) -> list[str]:
@@ -38,16 +41,17 @@ class Codebase:
         self._read = read
         self._indexes: dict[str, FileIndex] = {}
         self._lines: dict[str, list[str]] = {}
-        self._statements: dict[tuple[str, int, int], list[ast.stmt]] = {}
+        self._statements: OrderedDict[tuple[str, int, int], list[ast.stmt]] = OrderedDict()
+        """Least recently used first."""
         self._located: dict[tuple[str, str], tuple[str, list[str]] | None] = {}
         self._searches: dict[tuple[str, re.Pattern[str], str], list[str]] = {}
         self._parsed_lines = 0
 
     def trim(self) -> None:
         """Between jobs, keeps memory bounded however large the project is."""
-        if self._parsed_lines > _MOST_PARSED_LINES:
-            self._statements.clear()
-            self._parsed_lines = 0
+        while self._parsed_lines > _MOST_PARSED_LINES:
+            (_, start, end), _ = self._statements.popitem(last=False)
+            self._parsed_lines -= abs(end) - start + 1
         if len(self._lines) > _MOST_OPEN_FILES:
             self._lines.clear()
 
@@ -112,17 +116,13 @@ class Codebase:
         """`ranges` must come from `index` or `lines`, which note what they give."""
         found: list[ast.stmt] = []
         for start, end in dict.fromkeys(map(tuple, ranges)):
-            if (path, start, end) not in self._statements:
-                self._statements[path, start, end] = self._parse(path, start, end)
-            found += self._statements[path, start, end]
+            found += self._kept((path, start, end), partial(self._parse, path, start, end))
         return found
 
     def class_header(self, path: str, name: str) -> ast.ClassDef:
         """The class statement for its decorators, bases and keywords; its body may be left out."""
         start, end = self.index(path).definitions[name].lines[0]
-        if (path, start, -end) not in self._statements:
-            self._statements[path, start, -end] = self._parse(path, start, end, "\n" + " " * 64 + "pass")
-        node = self._statements[path, start, -end][0]
+        node = self._kept((path, start, -end), partial(self._parse, path, start, end, _EMPTY_BODY))[0]
         assert isinstance(node, ast.ClassDef)
         return node
 
@@ -156,9 +156,16 @@ class Codebase:
             return byte_offset + 1
         return len(text.encode("utf-8", "surrogatepass")[:byte_offset].decode("utf-8", "ignore")) + 1
 
+    def _kept(self, key: tuple[str, int, int], parse: Callable[[], list[ast.stmt]]) -> list[ast.stmt]:
+        if key in self._statements:
+            self._statements.move_to_end(key)
+        else:
+            self._statements[key] = parse()
+            self._parsed_lines += abs(key[2]) - key[1] + 1
+        return self._statements[key]
+
     def _parse(self, path: str, start: int, end: int, suffix: str = "") -> list[ast.stmt]:
         lines = self._unwatched_lines(path)
-        self._parsed_lines += end - start + 1
         indented = lines[start - 1].lstrip("\f")[:1] in (" ", "\t") and start > 1
         # Padding keeps the file's own line numbers, and costs less than renumbering the tree.
         padding = "\n" * (start - 2) + "if 1:\n" if indented else "\n" * (start - 1)
@@ -173,10 +180,10 @@ class Codebase:
 
     def _find_in_whole_file(self, path: str, start: int, end: int) -> list[ast.stmt]:
         """For lines that do not stand alone, such as a statement that shares one with its `class`."""
-        if (path, 0, 0) not in self._statements:
-            self._statements[path, 0, 0] = parse("\n".join(self._unwatched_lines(path))).tree.body
+        lines = self._unwatched_lines(path)
+        module = self._kept((path, 0, len(lines)), lambda: parse("\n".join(lines)).tree.body)
         found: list[ast.stmt] = []
-        pending: list[ast.AST] = list(self._statements[path, 0, 0])
+        pending: list[ast.AST] = list(module)
         while pending:
             node = pending.pop()
             if isinstance(node, ast.stmt) and start <= first_line(node) <= end:

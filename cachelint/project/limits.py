@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 MEMORY_BYTES = 400 * 2**20
 
 _TICK_SECONDS = 0.1
-_OBJECTS_BETWEEN_COLLECTIONS = 800_000
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _GRACE_SECONDS = 1.0
 _is_expendable = False
 
@@ -27,7 +27,7 @@ def bounded(seconds: float) -> Iterator[None]:
     has_timers = sys.platform != "win32" and threading.current_thread() is threading.main_thread()
     with (_by_signal if has_timers else _by_thread)(seconds):
         yield
-    # Only past about 100 MB of garbage, which most runs never reach. What survives is not scanned again.
+    # Soon enough that the garbage is still in the processor's cache. What survives is not scanned again.
     if gc.get_count()[0] > _OBJECTS_BETWEEN_COLLECTIONS:
         gc.collect(0)
 

@@ -45,23 +45,28 @@ def model_output(evaluator: Evaluator, models: Models, call: Call) -> Output | N
     """What the call generates, if it runs a model. Project functions are left to be traced."""
     name = call.name
     written = written_name(call.func)
-    for model in models.of(ModelCallModel):
-        for ending in model.calls:
-            if ending.rpartition(".")[2] != name:
-                continue
-            origin = evaluator.origin(call.func)
-            if not (f".{written}".endswith(f".{ending}") or origin.endswith(f".{ending}")):
-                continue
-            if is_under(origin, model.imports) or is_under(written, model.imports):
-                return model.output
-            if not (model.imports or model.keywords) or any(word in call.keywords for word in model.keywords):
-                return model.output
+    for model, ending in models.derived(_by_name, lambda: _by_name(models)).get(name, ()):
+        origin = evaluator.origin(call.func)
+        if not (f".{written}".endswith(f".{ending}") or origin.endswith(f".{ending}")):
+            continue
+        if is_under(origin, model.imports) or is_under(written, model.imports):
+            return model.output
+        if not (model.imports or model.keywords) or any(word in call.keywords for word in model.keywords):
+            return model.output
     if name in ("post", "request", "stream"):
         for argument in [*call.args[:2], *filter(None, [call.keywords.get("url")])]:
             url = texts.template(evaluator, argument)
             if output := next((output for pattern, output in _URLS if pattern.search(url)), None):
                 return output
     return "completion" if _named_like_a_model(evaluator, call, written) else None
+
+
+def _by_name(models: Models) -> dict[str, list[tuple[ModelCallModel, str]]]:
+    found: dict[str, list[tuple[ModelCallModel, str]]] = {}
+    for model in models.of(ModelCallModel):
+        for ending in model.calls:
+            found.setdefault(ending.rpartition(".")[2], []).append((model, ending))
+    return found
 
 
 def _named_like_a_model(evaluator: Evaluator, call: Call, written: str) -> bool:

@@ -248,16 +248,10 @@ class KeyReader:
 
     def _optional(self, parts: Iterable[Input], why: str, tests: Sequence[Value]) -> Inputs:
         tests = [test for test in tests if not (isinstance(test, Op) and test.operator == "Except")]
-        subjects = (
-            value
-            for test in tests
-            for value in walk(test, 12)
-            if isinstance(value, (Named, Param, Attr, Call))
-        )
-        tested = {
-            self.evaluator.vocabulary.kind(value.name) for value in subjects if not _is_holder(value, tests)
-        }
-        constants = (value.value for test in tests for value in walk(test, 12) if isinstance(value, Const))
+        mentioned = {value for test in tests for value in walk(test, 12)}
+        subjects = (v for v in mentioned - _holders(mentioned) if isinstance(v, (Named, Param, Attr, Call)))
+        tested = {self.evaluator.vocabulary.kind(value.name) for value in subjects}
+        constants = (value.value for value in mentioned if isinstance(value, Const))
         tested.update(self.evaluator.vocabulary.kind(str(constant)) for constant in constants)
         return merged(
             p._replace(
@@ -377,10 +371,10 @@ def _checked(parts: Inputs) -> Inputs:
     return tuple(part._replace(client="", framed=True, optional="") for part in parts)
 
 
-def _is_holder(value: Value, tests: Sequence[Value]) -> bool:
+def _holders(tested: Iterable[Value]) -> set[Value]:
     """`user`, in a test of `user.team_id`."""
-    reads = (each for test in tests for each in walk(test, 12) if isinstance(each, Attr))
-    return any(each.base is value and words.words(each.name)[0] in LISTS["tenant"] for each in reads)
+    reads = (each for each in tested if isinstance(each, Attr))
+    return {each.base for each in reads if not LISTS["tenant"].isdisjoint(words.words(each.name)[:1])}
 
 
 def _separates(part: Input) -> bool:

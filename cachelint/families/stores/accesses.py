@@ -114,6 +114,7 @@ def _by_shape(context: Context, frame: Frame) -> Iterator[tuple[Value, tuple[Ope
     The arguments that the read and the write share are the key. Each comes with the other's call.
     """
     earlier: dict[str, list[Call]] = {}
+    handed_back = _handed_back(frame)
     for write in frame.events:
         if not isinstance(write, Call) or not write.arguments:
             continue
@@ -122,14 +123,18 @@ def _by_shape(context: Context, frame: Frame) -> Iterator[tuple[Value, tuple[Ope
             holder or is_cache_name(write.name) or context.is_followed(write)
         )
         for read in earlier.get(holder, ()) if may_write else ():
-            if read.name != write.name and (pair := _pair(context, read, write)):
+            if read.name != write.name and (pair := _pair(context, read, write, read in handed_back)):
                 yield read, (pair[0], write)
                 yield write, (pair[1], read)
                 break
         earlier.setdefault(holder, []).append(write)
 
 
-def _pair(context: Context, read: Call, write: Call) -> tuple[Operation, Operation] | None:
+def _pair(context: Context, read: Call, write: Call, is_returned: bool) -> tuple[Operation, Operation] | None:
+    writes = not _WRITING_VERBS.isdisjoint(words.words(write.name)[:1])
+    is_named = writes and is_cache_name(f"{written_name(read.func)} {write.name}")
+    if not (is_named or is_returned):
+        return None
     shared = {a.signature() for a in read.arguments} & {a.signature() for a in write.arguments}
     rest = [a for a in write.arguments if a.signature() not in shared and not isinstance(plain(a), Const)]
     if (
@@ -139,17 +144,13 @@ def _pair(context: Context, read: Call, write: Call) -> tuple[Operation, Operati
         or not tests_result(read.frame, {read})
     ):
         return None
-    if any(each.signature() not in shared and context.keys.read(each) for each in read.args):
-        return None  # The two address different things.
-    verb = words.words(write.name)[:1]
-    is_named = is_cache_name(f"{written_name(read.func)} {write.name}") and not _WRITING_VERBS.isdisjoint(
-        verb
-    )
     value = next((each for each in rest if is_served(read.frame, each, write)), rest[0] if is_named else None)
     if value is None or read in walk(value, 60) or not _is_statement(write):
         return None  # Nothing is handed back, or the new value is made from the old one, as in an update.
+    if any(each.signature() not in shared and context.keys.read(each) for each in read.args):
+        return None  # The two address different things.
     receiver = write.receiver or write.func
-    if isinstance(context.evaluator.reduce(receiver), (Map, Seq)) or not (is_named or _is_handed_back(read)):
+    if isinstance(context.evaluator.reduce(receiver), (Map, Seq)):
         return None
     store = unknown_store(context, receiver, is_named)
     read_key, write_key = (
@@ -158,18 +159,18 @@ def _pair(context: Context, read: Call, write: Call) -> tuple[Operation, Operati
     return Operation("read", store, read_key, None, read), Operation("write", store, write_key, value, write)
 
 
-def _is_handed_back(read: Call) -> bool:
-    """Whether the function can return what the call gave, at most unpacked."""
-    pending = [ending.value for ending in read.frame.exits]
+def _handed_back(frame: Frame) -> set[Value]:
+    """What the function can return, at most unpacked."""
+    pending, found = [ending.value for ending in frame.exits], set[Value]()
     for value in pending:
-        if value is read:
-            return True
+        if value in found:
+            continue
+        found.add(value)
         if isinstance(value, Call):
             pending += (value.arguments or value.children()) if len(value.arguments) < 2 else ()
         elif isinstance(value, (Named, Present, Attr, Item, Choice)):
-            inner = value.options if isinstance(value, Choice) else value.children()[:1]
-            pending += (each for each in inner if each not in pending)
-    return False
+            pending += value.options if isinstance(value, Choice) else value.children()[:1]
+    return found
 
 
 def _is_statement(write: Call) -> bool:

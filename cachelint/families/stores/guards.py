@@ -45,7 +45,7 @@ class Guards:
         wanted = {stage.signature() for stage in self._context.evaluator.steps(part.value)}
         if isinstance(part.value, Attr) and words.words(part.value.name) in (("id",), ("pk",)):
             wanted.add(part.value.base.signature())
-        after_read = False
+        after_read, checks = False, []
         for event in self._events:
             after_read |= event in self._reads
             if event in self.lookup.miss_only or event in self.lookup.own or not could_check(event):
@@ -54,9 +54,9 @@ class Guards:
             # What is done with the entry mentions its key too, and checks nothing.
             if (after_read and not self._reads.isdisjoint(built_from)) or self._builds_key(event):
                 continue
-            if any(value.signature() in wanted for value in built_from) and self._involves_caller(event):
-                return True
-        return self._is_checked_outside(part)
+            if any(value.signature() in wanted for value in built_from):
+                checks.append(event)
+        return self._is_checked_outside(part) or self._involve_caller(checks)
 
     def is_verified_later(self) -> bool:
         """Whether what was read goes through something named like a check."""
@@ -117,22 +117,28 @@ class Guards:
         is_part = isinstance(made, (Attr, Item, Call)) and made not in self._reads
         return is_part and not self._reads.isdisjoint(walk(made, 30))
 
-    def _involves_caller(self, event: Value) -> bool:
-        if isinstance(event, Call) and _is_check_name(event.name):
+    def _involve_caller(self, events: Sequence[Value]) -> bool:
+        """Whether any of them does."""
+        if any(isinstance(event, Call) and _is_check_name(event.name) for event in events):
             return True
-        operands = (
-            [*event.arguments, event.receiver or event.func] if isinstance(event, Call) else event.children()
-        )
+        operands = [
+            operand
+            for e in events
+            for operand in ([*e.arguments, e.receiver or e.func] if isinstance(e, Call) else e.children())
+        ]
+        # Reading a call's result summarises all that lies beneath it, so those come last.
+        operands.sort(key=lambda operand: sum(isinstance(value, Call) for value in walk(operand, 20)))
         return any(
             each.kind in (*PRINCIPALS, Kind.RIGHTS, Kind.CREDENTIAL) and not each.client
-            for each in self._context.inputs.read_all(operands)
+            for operand in operands
+            for each in self._context.inputs.read(operand)
         )
 
     def _compares_with_caller(self, event: Value) -> bool:
         is_sent = could_check(event) and any(
             e.client for e in self._context.inputs.read_all(event.children())
         )
-        return is_sent and self._involves_caller(event)
+        return is_sent and self._involve_caller([event])
 
     def _is_permission_check(self, call: Call) -> bool:
         first = words.words(call.name)[:1]
