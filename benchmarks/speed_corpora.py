@@ -68,3 +68,27 @@ def write_copies(root: Path, target: Path, copies: int, lines: int) -> Path:
             written.parent.mkdir(parents=True, exist_ok=True)
             written.write_bytes(names.sub(renamed, path.read_bytes()) + b"\n# copy %d\n" % copy)
     return mark_as_project(target)
+
+
+_HEADER = "import redis\n\ncache = redis.Redis()\n"
+_LEAK = """
+
+def report_{n}(db, tenant_id, month):
+    key = f"report-{n}:{{month}}"
+{branches}    if (hit := cache.get(key)) is not None:
+        return hit
+    rows = db.load(tenant_id=tenant_id, month=month)
+    cache.set(key, rows)
+    return rows
+"""
+_BRANCH = '    if db.has_option("{n}"):\n        key += ":{n}"\n'
+
+
+def write_leaks(target: Path, files: int = 1, findings: int = 1, branches: int = 0) -> Path:
+    """A project with so many files, leaks in each file, and branches that shape each leak's key."""
+    target.mkdir(parents=True)
+    choices = "".join(_BRANCH.format(n=n) for n in range(branches))
+    for file in range(files):
+        leaks = (_LEAK.format(n=file * findings + n, branches=choices) for n in range(findings))
+        (target / f"reports_{file}.py").write_text(_HEADER + "".join(leaks))
+    return mark_as_project(target)

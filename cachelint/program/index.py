@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cachelint.program import layout
-from cachelint.program.triggers import Trigger, calls_in
+from cachelint.program.triggers import AnyOf, Trigger, calls_in
 
 MODULE = "<module>"
 BASE_MARK = "^"
@@ -127,7 +127,7 @@ class _Builder:
         self.families: dict[str, list[str]] = {}
         self.called: set[str] = set()
         self.aliases: dict[str, str] = {}
-        self.mapping_use = _mapping_use(text)
+        self.mapping_use = _mapping_use(text) if triggers else None
 
     def add_module(self, tree: ast.Module) -> None:
         own: list[Lines] = []
@@ -225,15 +225,15 @@ class _Builder:
         ]
 
 
-def _mapping_use(text: str) -> re.Pattern[str] | None:
+def _mapping_use(text: str) -> AnyOf | None:
     """Matches a look-up in, or a change to, any of the file's mappings that start out empty."""
     text = "\n" + text
     heads = (
         text[text.rfind("\n", 0, found.start()) : found.start()] for found in _EMPTY_MAPPING.finditer(text)
     )
     names = {found[1] for head in heads if (found := _LASTING_NAME.search(head))}
-    either = "|".join(sorted(names))
-    return re.compile(rf"\b(?:{either})(?:\[|\.(?:get|setdefault|update)\(|\n)") if names else None
+    words = (rf"{name}(?<!\w{name})" for name in names)
+    return AnyOf(*words, then=r"(?:\[|\.(?:get|setdefault|update)\(|\n)") if names else None
 
 
 def _flattened(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:

@@ -28,6 +28,19 @@ class Trigger:
         return self.test is not None and self.test(text, called)
 
 
+class AnyOf:
+    """An alternation, searched one branch at a time.
+
+    The engine skips ahead only for a pattern that starts with a literal, which is many times faster.
+    """
+
+    def __init__(self, *branches: str, then: str = "") -> None:
+        self._patterns = [re.compile(branch + then) for branch in branches]
+
+    def search(self, text: str) -> bool:
+        return any(pattern.search(text) for pattern in self._patterns)
+
+
 def calls_in(text: str) -> set[str]:
     """Every `name(` and `receiver.name(` in the text, as "name" and "receiver.name"."""
     return set(" ".join(_REVERSED_CALL.findall(text[::-1]))[::-1].split())

@@ -35,10 +35,12 @@ class _Evidence(NamedTuple):
 
 
 def check(locations: Sequence[NginxLocation], routes: Sequence[Route], *, strict: bool) -> Iterator[Finding]:
+    paths = {route.path for route in routes}
     for location in locations:
         if location.cache:
             rivals = [each for each in locations if each.server == location.server] if routes else []
-            served = [route for route in routes if _serves(location, rivals, route.path)]
+            chosen = {path for path in paths if _serves(location, rivals, path)}
+            served = [route for route in routes if route.path in chosen]
             yield from _stored(location, location.cache, served, locations, strict)
         if location.public_header and location.guard and not _is_public(location):
             yield Finding(
@@ -199,6 +201,8 @@ def _serves(location: NginxLocation, rivals: Sequence[NginxLocation], path: str)
         if not path.startswith(location.upstream_path):
             return False
         path = location.path + path.removeprefix(location.upstream_path)
+    if not location.modifier.startswith("~") and not path.startswith(location.path):
+        return False
     exact = [each for each in rivals if each.modifier == "=" and each.path == path]
     prefixes = [each for each in rivals if each.modifier in ("", "^~") and path.startswith(each.path)]
     longest = sorted(prefixes, key=lambda each: len(each.path))[-1:]

@@ -32,7 +32,8 @@ def check(facts: Facts) -> Iterator[Finding]:
                 own_code = fault.code if has_policy or fault.code in ("CL105", "CL106") else None
                 site = judged.site
                 groups.setdefault((site.builder, site.hashed_text, own_code), []).append((judged, fault))
-        uses = sorted({use for judged in cache for use in judged.site.uses}, key=lambda use: use.span)
+        uses = list({use for judged in cache for use in judged.site.uses})
+        uses.sort(key=lambda use: (use.span, use.action))
         for (*_, code), group in groups.items():
             group.sort(key=_precedence)
             first = group[0][0].site

@@ -5,7 +5,7 @@ from collections.abc import Set
 
 from cachelint.families.engines.models import ClientModel
 from cachelint.models import Models
-from cachelint.program.triggers import Trigger
+from cachelint.program.triggers import AnyOf, Trigger
 
 _WORDS = (
     "cache_salt",
@@ -37,8 +37,14 @@ _HTTP = frozenset({"post", "request", "stream", "build_request", "Request"})
 _BODIES = re.compile(r"""["'](?:prompt|messages|inputs?)["']|engine_|llm_|inference|upstream""")
 _ROUTES = re.compile(r"/(?:completion|v1/responses|v1/messages|generate|api/chat)")
 _CONSTANT_URL = re.compile(r"\.post\(\s*(?:f.\{)?[A-Z_]{3}")
-_TOKENS = re.compile(
-    r"(?:token|input|prompt)_ids|token_(?:block|chunk)|(?<![a-z_])(?:prefix_|block_|prompt_)?tokens(?:\[|\)|,|:)"
+_TOKENS = AnyOf(
+    "token_(?:ids|block|chunk)",
+    "input_ids",
+    "prompt_ids",
+    *(
+        rf"{name}(?<![a-z_]{name})[\[),:]"
+        for name in ("tokens", "prefix_tokens", "block_tokens", "prompt_tokens")
+    ),
 )
 _KV = re.compile(r"block|prefix|kv|radix|past|prefill|parent|prev|page|children|cache|\] = |\.(?:put|set)\(")
 

@@ -5,7 +5,7 @@ from collections.abc import Set
 
 from cachelint.families.llm_caches.models import CacheModel, MemoryModel, SwitchModel, last_names
 from cachelint.models import Models
-from cachelint.program.triggers import Trigger
+from cachelint.program.triggers import AnyOf, Trigger
 
 _WORDS = (
     "requests_cache.enabled(",
@@ -53,10 +53,10 @@ _SERVES = re.compile(
     r"session|user|conversation|thread|tenant|chat_id|org|workspace|account|request|@\w+\.post"
 )
 _FETCHES = frozenset({"get", "request", "head"})
-_SENDS = re.compile(
-    r"\.(?:get|request|head)\((?:[^()]|\([^()]*\)){0,300}?(?:headers|auth|cookies)="
-    r"|(?:session|client|http)\.(?:headers(?:\[[^\]]*\] = |\.update\()|auth = )"
-    r"|params=\{[^{}]{0,200}(?:api_?key|access_token)"
+_SENDS = AnyOf(
+    r"\.(?:get|request|head)\((?:[^()]|\([^()]*\)){0,300}?(?:headers|auth|cookies)=",
+    r"\.(?:(?<=session\.)|(?<=client\.)|(?<=http\.))(?:headers(?:\[[^\]]*\] = |\.update\()|auth = )",
+    r"params=\{[^{}]{0,200}(?:api_?key|access_token)",
 )
 _OWN = re.compile(r"token|authoriz|key|tenant|user|cookie|credential|auth|headers=headers")
 _OWN_CLIENT = re.compile(r"self\._?(?:session|http|client)\.get\((?:f?.[/h{]|self\.\w*url|url|[A-Z_]{3})")

@@ -7,10 +7,11 @@ from cachelint.families.stores.models import MemoizerModel, StoreModel
 from cachelint.models import Models
 from cachelint.principals.words import LISTS
 from cachelint.program.index import USES_MAPPING
-from cachelint.program.triggers import Trigger
+from cachelint.program.triggers import AnyOf, Trigger
 
 _SETTINGS = ("key_function", "django_tenants", "tenant_schemas")
-_NAMED = re.compile(r"(?:cache|redis|memo(?!r)|valkey)\w*(?:\(\))?[.\[(]|\.get_(?:obj|json|value)\(")
+_NAMED = AnyOf("cache", "redis", "memo(?!r)", "valkey", then=r"\w*(?:\(\))?[.\[(]")
+_TYPED_READS = frozenset({"get_obj", "get_json", "get_value"})
 _STORES_PAIR = re.compile(
     r"\.(?:a?set|put|store|save|write|insert|add)\w*(?:\([^(),\n]+(?:\([^()]*\))?,|\(\n|,)"
 )
@@ -24,7 +25,7 @@ _BY_POSITION = re.compile(r"\.get_or_create\(\s*(?!\s|\w+=|\*)")
 _ITEM_WRITE = re.compile(r"\] = ")
 _HOLDER = re.compile(r"([\w.]+)\[")
 _GROWS_HISTORY = re.compile(rf"(?i)(?:{'|'.join(LISTS['conversation'])})\.(?:append|extend)\(")
-_NAMES_SESSION = re.compile(rf"(?:{'|'.join(LISTS['session'])})_id")
+_NAMES_SESSION = AnyOf(*LISTS["session"], then="_id")
 _AMBIENT = re.compile(r"\bg\.|current_\w+|\.get\(\)")
 _IDENTITY = re.compile(r"tenant|user|org|workspace|team|account|request|_id\b|\bg\.|key|token")
 
@@ -42,9 +43,11 @@ def trigger(models: Models) -> Trigger:
 def _by_structure(text: str, called: Set[str]) -> bool:
     if USES_MAPPING in called or "global " in text or "nonlocal " in text or _NAMED.search(text.lower()):
         return True
+    if not _TYPED_READS.isdisjoint(called) and any(f".{name}(" in text for name in _TYPED_READS):
+        return True
     if ("get_or_create" in called and _BY_POSITION.search(text)) or _fills_outer_mapping(text):
         return True
-    if "append" in called and _GROWS_HISTORY.search(text) and _NAMES_SESSION.search(text):
+    if "append" in called and _NAMES_SESSION.search(text) and _GROWS_HISTORY.search(text):
         return True
     if "cached_property" in called and _AMBIENT.search(text):
         return True

@@ -7,7 +7,7 @@ from cachelint.families.vectors import clients, databases, ranking, schema
 from cachelint.families.vectors.extract import SCOPING_HOOKS, VECTOR_COLUMN
 from cachelint.families.vectors.models import catalog
 from cachelint.models import Models
-from cachelint.program.triggers import Trigger
+from cachelint.program.triggers import AnyOf, Trigger
 
 _WORDS = (
     "<=>",
@@ -20,12 +20,16 @@ _WORDS = (
     "multi_tenancy",
     "nearestneighbor",
 )
-_ENTRIES = re.compile(
-    r"embedding|vector|\bq?vec\b|embed\w*\(|knn|top_k|n_results|query_texts|metadatas|rank_by|file_search|_id=.*memor|memor.*_id="
+_ENTRIES = AnyOf(
+    *(r"embed(?:ding|\w*\()", r"vec(?:tor|(?:(?<=\bvec)|(?<=\bqvec))\b)", "knn", "top_k", "n_results"),
+    *("query_texts", "metadatas", "rank_by", "file_search", "_id=.*memor", "memor.*_id="),
+)
+_STORE_METHOD = re.compile(
+    r"\.a?(?:query|add|insert|upsert|put|retrieve|run|get_relevant_documents|delete_many)\("
 )
 _STORE_CALL = re.compile(
     r"(?:index|collection|store|table|milvus|qdrant|chroma|retriever|query_engine|memory)\w*(?:\[.*\]|\(.*\))?"
-    r"\.a?(?:query|add|insert|upsert|put|retrieve|run|get_relevant_documents|delete_many)\("
+    + _STORE_METHOD.pattern
 )
 _NOT_A_PATTERN = re.compile(
     r"\.a?search\((?<!\bre\.search\()(?<![A-Z]\.search\()(?<!_re\.search\()(?<!pattern\.search\()"
@@ -61,13 +65,14 @@ def trigger(models: Models) -> Trigger:
         if not common.isdisjoint(called):
             if (
                 _ENTRIES.search(lowered)
-                or _STORE_CALL.search(lowered)
+                or (_STORE_METHOD.search(lowered) and _STORE_CALL.search(lowered))
                 or any(word in lowered for word in telling)
             ):
                 return True
             if not databases.EXECUTORS.isdisjoint(called) and _SQL_CONSTANT.search(text):
                 return True
-        if not ranking.VECTOR_WORDS.search(lowered):
+        has_stem = "emb" in lowered or "vec" in lowered  # Much faster than the pattern.
+        if not (has_stem and ranking.VECTOR_WORDS.search(lowered)):
             return False
         is_scored = " @ " in text or any(map(ranking.SIMILARITY.fullmatch, called))
         return is_scored or any(map(clients.SEARCHING.search, called)) or bool(VECTOR_COLUMN.search(text))

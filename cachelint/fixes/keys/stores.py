@@ -1,6 +1,7 @@
 """Which store an expression holds, and every operation on it, under whatever name it is reached."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
@@ -51,8 +52,11 @@ class Stores:
         self._flow = flow
         self._trace = flow.trace
         self._tables: dict[Store, Table] = {}
+        # Each key asks these of every operation that it could be confused with.
+        self.held_by = functools.cache(self._held_by)
+        self.alias = functools.cache(self._alias)
 
-    def held_by(self, node: ast.expr, hops: Hops = ()) -> Store:
+    def _held_by(self, node: ast.expr, hops: Hops = ()) -> Store:
         evaluator = self._trace.evaluator
         values = self._trace.values(node, hops)
         origin = next(filter(None, map(evaluator.origin, values)), "")
@@ -72,7 +76,7 @@ class Stores:
         name = scopes.bound_name(binding) or last_name(binding)
         return Store("mapping" if is_mapping else "unknown", name, binding)
 
-    def alias(self, node: ast.expr, hops: Hops = ()) -> object:
+    def _alias(self, node: ast.expr, hops: Hops = ()) -> object:
         """Which of Django's `caches` it is; None if that is not known."""
         evaluator = self._trace.evaluator
         for value in self._trace.values(node, hops):

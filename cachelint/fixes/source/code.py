@@ -25,6 +25,7 @@ class Code:
         )
         """Migrations included, since they may clear a cache."""
         self.finder = ModuleFinder(self.paths, project.root.name, Models(project.config.models).libraries)
+        self._ordered = sorted(self.paths)
         self._data: dict[str, bytes] = {}
         self._modules: dict[str, Module] = {}
         self._searches: dict[tuple[str, str], list[str]] = {}
@@ -61,7 +62,7 @@ class Code:
         if (text, around) not in self._searches:
             wanted = text.encode() if text.isascii() else b""  # Other text depends on the file's encoding.
             lists = (self._files_by_word.get(word, []) for word in wanted.translate(_WORDS_ONLY).split())
-            found = self.files_with(text) if around else min(lists, key=len, default=sorted(self.paths))
+            found = self.files_with(text) if around else min(lists, key=len, default=self._ordered)
             if around and wanted:
                 pattern = re.compile(around.encode().replace(b"{}", re.escape(wanted)))
                 found = [path for path in found if pattern.search(self.read(path))]
@@ -74,7 +75,7 @@ class Code:
     @functools.cached_property
     def _files_by_word(self) -> dict[bytes, list[str]]:
         found = defaultdict(list)
-        for path in sorted(self.paths):
+        for path in self._ordered:
             for word in set(self.read(path).translate(_WORDS_ONLY).split()):
                 found[word].append(path)
         return found

@@ -42,6 +42,7 @@ _COMMON = 25
 class Flow:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
+        self._seen_by: dict[ast.Name, set[ast.AST]] = {}
         self.code = trace.code
         self._imported: dict[str, dict[str, list[ast.expr]]] = {}
         self._members: dict[tuple[ast.ClassDef | None, str], list[ast.expr]] = {}
@@ -253,20 +254,27 @@ class Flow:
             return found
         # `key += suffix` reads the variable too.
         grown = (each for each in bindings if isinstance(parent(each), ast.AugAssign))
-        return [each for each in (*found, *grown) if isinstance(each, ast.Name) and self._sees(each, target)]
+        reads = (each for each in (*found, *grown) if isinstance(each, ast.Name))
+        return [read for read in reads if target in self._assignments_seen(read)]
 
-    def _sees(self, read: ast.Name, target: ast.Name) -> bool:
-        pending = list(self.trace.values(read))
+    def _assignments_seen(self, read: ast.Name) -> set[ast.AST]:
+        if read in self._seen_by:
+            return self._seen_by[read]
+        found = self._seen_by[read] = set()
+        pending, visited = list(self.trace.values(read)), set()
         for value in pending:
+            if value in visited:
+                continue
+            visited.add(value)
             if isinstance(value, values.Choice):
                 pending += value.options
             elif isinstance(value, (values.Changed, values.Passed)):
                 pending.append(value.base)
             elif isinstance(value, values.Present) or getattr(value, "scope", "") == "closure":
                 pending += value.children()
-            elif value.node is target:
-                return True
-        return False
+            else:
+                found.add(value.node)
+        return found
 
     def _unzipped(self, call: ast.Call, argument: ast.expr) -> list[ast.expr]:
         position = arguments(call).index(argument) + (last_name(call) == "enumerate")
