@@ -105,6 +105,8 @@ LOST = {
     "context variable": (AMBIENT, AMBIENT.replace("{current_tenant.get()}:", ""), "current_tenant"),
     "made unreadable": (module(), "from vendor import make_key\n" + module("make_key(item)"), "shelf"),
     "cut short": (module(), module('f"price:{shelf[:2]}:{item}"'), "shelf"),
+    "on one path": (module(), module('f"price:{shelf}:{item}" if db.is_busy() else f"price:{item}"'), "shelf"),
+    "from the read alone": (module(), module().replace("store.get(key)", 'store.get(f"price:{item}")'), "shelf"),
 }
 
 
@@ -204,6 +206,7 @@ def price(shelf, item):
 """
 OTHER_FAMILIES = {
     "partition of one of two searches": ("a.py", SEARCH, " namespace=tenant_id,", ""),
+    "filter": ("a.py", SEARCH, ', filter={"shelf": shelf_id}', ""),
     "Vary replaced": ("a.py", VIEW, "X-Shelf", "Accept"),
     "Vary removed": ("a.py", VIEW, '@vary_on_headers("X-Shelf")\n', ""),
     "part of a salt": ("a.py", SALT, ", user=user_id", ""),
