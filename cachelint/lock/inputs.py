@@ -104,7 +104,8 @@ class _Edit:
         ):
             return True  # The names are another function's, or the parameter is another thing.
         if old.origin == "local" and before[0] not in (*self._names, *self._old.parameters):
-            return not old.scope or after[0] not in self._old.parameters  # A variable that is gone.
+            # A variable that is gone, or a caller's.
+            return not old.scope or (before[1:] == after[1:] and after[0] not in self._old.parameters)
         differences = [(one, other) for one, other in zip(before, after, strict=False) if one != other]
         if len(before) != len(after) or len(differences) != 1:
             return False
