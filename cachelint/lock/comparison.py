@@ -41,19 +41,27 @@ class Comparison:
     def __init__(
         self, lock: Lock, entries: Sequence[InventoryEntry], outline: Outline, unread: Scope
     ) -> None:
-        """Nothing is concluded about the `unread` files, which could not be analysed."""
+        """The `unread` files could not be analysed, or not wholly."""
         self.lock, self.outline, self.unread = lock, outline, unread
         self.uses = [_locked_uses(entry) for entry in entries]
         self._found = entries
-        before = [
-            (name, site) for name, entry in lock.items() for site in entry.sites if site.path not in unread
-        ]
+        before = [(name, site) for name, entry in lock.items() for site in entry.sites]
         after = [(position, use) for position, uses in enumerate(self.uses) for use in uses]
         pairs = pair(
             [_access(site.path, site, lock[name]) for name, site in before],
             [_access(use.span.path, use, entries[position]) for position, use in after],
             outline,
         )
+        # What is missing from a file that was not wholly analysed has neither moved nor gone.
+        pairs = {
+            old: new
+            for old, new in pairs.items()
+            if (site := before[old][1]).path not in unread
+            or site[:2] == (after[new][1].span.path, after[new][1].symbol)
+        }
+        unpaired = [each for old, each in enumerate(before) if old not in pairs]
+        self.unseen = {name for name, site in unpaired if site.path in unread}
+        """The entries with a site that could not be looked for."""
         self.links = [
             Link(*before[old], *after[new], inputs.compare(before[old][1], after[new][1], outline))
             for old, new in sorted(pairs.items())
@@ -61,7 +69,7 @@ class Comparison:
         self._links_to: dict[int, list[Link]] = {}
         for link in self.links:
             self._links_to.setdefault(link.position, []).append(link)
-        self.hidden = list(self._hidden([each for old, each in enumerate(before) if old not in pairs]))
+        self.hidden = list(self._hidden([each for each in unpaired if each[1].path not in unread]))
         """The sites whose call is still made, though it is no longer read as a cache."""
 
     def with_lock(self, lock: Lock) -> "Comparison":

@@ -19,12 +19,12 @@ def updated(comparison: Comparison, covers: Callable[[str], bool]) -> Lock:
             kept = new.get(name) or replace(old[name], sites=())
             new[name] = replace(kept, sites=tuple(sorted((*kept.sites, site))))
 
-    damaged = {loss.id for loss in comparison.losses}
+    held = {loss.id for loss in comparison.losses} | comparison.unseen
     result = {}
     for group in _groups(comparison, {*old, *new}):
         before, after = ({name: lock[name] for name in group if name in lock} for lock in (old, new))
         paths = {site.path for lock in (before, after) for entry in lock.values() for site in entry.sites}
-        is_held = not damaged.isdisjoint(group) or any(path in comparison.unread for path in paths)
+        is_held = not held.isdisjoint(group)
         result.update(before if is_held or before == after or not any(map(covers, sorted(paths))) else after)
     return result
 

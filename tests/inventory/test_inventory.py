@@ -2,7 +2,9 @@ import csv
 import io
 import json
 import re
+import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -220,3 +222,25 @@ def me(response: Response, user=Depends(get_current_user)):
     workspace.write({"app.py": source})
     (entry,) = listed(workspace)["entries"]
     assert (entry["category"], entry["verdict"], entry["codes"]) == ("http-cache", "fail", ["CL108"])
+
+
+def test_one_row_has_every_use_and_an_id_that_outlasts_edits(workspace):
+    forget = '\n\ndef forget(tenant_id, name):\n    store.delete(f"sound:{tenant_id}:{name}")\n'
+    workspace.write({"a.py": SOUND + forget})
+    [entry] = listed(workspace)["entries"]
+    assert (entry["basis"], entry["inputs"]) == ("scoped", ["tenant_id", "name"])
+    uses = [(each["action"], each["symbol"]) for each in entry["uses"]]
+    assert uses == [("read", "report"), ("write", "report"), ("delete", "forget")]
+    workspace.write({"a.py": "\n\n" + SOUND.replace("name", "title")})
+    assert [each["id"] for each in listed(workspace)["entries"]] == [entry["id"]]
+
+
+@pytest.mark.parametrize("profile", ["--no-strict", "--strict"])
+def test_whatever_check_reports_has_a_row(workspace, profile):
+    demo = str(Path(__file__).parents[2] / "fixtures/demo")
+    shutil.copytree(demo, workspace.root, dirs_exist_ok=True)
+    rows = listed(workspace, profile)["entries"]
+    assert {code for row in rows for code in row["codes"]} == {
+        each["code"] for each in workspace.report(profile)["findings"]
+    }
+    assert all((row["verdict"] == "pass") == bool(row["basis"]) for row in rows)

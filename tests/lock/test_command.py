@@ -1,8 +1,12 @@
 import subprocess
 import sys
 import tomllib
+from dataclasses import replace
 
 import pytest
+
+from cachelint import engine
+from cachelint.findings import FileError
 
 from .projects import HEAD, accept_reported, cache, codes, entries, findings, lock, module, text, unresolved
 
@@ -221,3 +225,13 @@ def test_a_warm_check_gives_the_same_answer_without_the_analysis(workspace):
     command = [sys.executable, "-c", script, "check", "--select", "CL6", "--format", "json"]
     assert "CL601" in cold
     assert subprocess.run(command, capture_output=True, text=True).stdout == cold
+
+
+def test_a_file_that_was_analysed_in_part_is_locked_as_far_as_it_was_read(workspace, monkeypatch):
+    def with_an_error(*arguments, analyse=engine._analyse):
+        return replace(analyse(*arguments), errors=(FileError("a.py", "nested too deeply"),))
+
+    monkeypatch.setattr(engine, "_analyse", with_an_error)
+    workspace.write({"a.py": unresolved()})
+    workspace.run("lock")
+    assert ("make_key()" in text(workspace), codes(workspace)) == (True, [])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from .projects import HEAD, cache, codes, entries, findings, lock, module
+from .projects import HEAD, accept_reported, cache, codes, entries, findings, lock, module, text
 
 HELPER = '\n\ndef price_key(where, what):\n    return f"price:{where}:{what}"\n'
 REQUEST = {"parameters": "request, item"}
@@ -105,8 +105,16 @@ LOST = {
     "context variable": (AMBIENT, AMBIENT.replace("{current_tenant.get()}:", ""), "current_tenant"),
     "made unreadable": (module(), "from vendor import make_key\n" + module("make_key(item)"), "shelf"),
     "cut short": (module(), module('f"price:{shelf[:2]}:{item}"'), "shelf"),
-    "on one path": (module(), module('f"price:{shelf}:{item}" if db.is_busy() else f"price:{item}"'), "shelf"),
-    "from the read alone": (module(), module().replace("store.get(key)", 'store.get(f"price:{item}")'), "shelf"),
+    "on one path": (
+        module(),
+        module('f"price:{shelf}:{item}" if db.is_busy() else f"price:{item}"'),
+        "shelf",
+    ),
+    "from the read alone": (
+        module(),
+        module().replace("store.get(key)", 'store.get(f"price:{item}")'),
+        "shelf",
+    ),
 }
 
 
@@ -230,3 +238,35 @@ def test_a_fix_is_no_loss(workspace):
     lock(workspace, {"a.py": module('f"price:{item}"', parameters="tenant_id, item")})
     assert workspace.run("check", "--fix").exit_code == 0
     assert "tenant" in entries(workspace)[0]["scopes"]
+
+
+def test_a_vary_above_the_cache_is_in_the_key_of_a_response_that_is_rendered_later(workspace):
+    above = VIEW.replace(
+        '@cache_page(60)\n@vary_on_headers("X-Shelf")', '@vary_on_headers("X-Shelf")\n@cache_page(60)'
+    )
+    lazy = "from rest_framework.response import Response\n" + above.replace(
+        "JsonResponse({})", "Response({})"
+    )
+    lock(workspace, {"eager.py": above, "lazy.py": lazy})
+    assert ["x-shelf" in each["inputs"] for each in entries(workspace)] == [False, True]
+    workspace.write({"lazy.py": lazy.replace("X-Shelf", "Accept")})
+    assert codes(workspace) == ["CL601"]
+
+
+def test_a_call_that_is_no_longer_read_as_a_cache_is_a_loss_until_it_is_accepted(workspace):
+    lock(
+        workspace,
+        {
+            "a.py": MEMOIZER.replace("@cache.memoize", "@remember").replace(
+                "Cache()", "Cache(); remember = cache.memoize"
+            )
+        },
+    )
+    workspace.write(
+        {"a.py": MEMOIZER.replace("@cache.memoize", "@remember").replace("Cache()", "remember = db.helper")}
+    )
+    [finding] = findings(workspace)
+    assert (finding["code"], finding["line"]) == ("CL601", 7)
+    assert accept_reported(workspace).exit_code == 0
+    assert (codes(workspace), workspace.run("lock", "--check").exit_code) == ([], 0)
+    assert "the same on every shelf" in text(workspace)
