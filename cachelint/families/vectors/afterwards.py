@@ -81,8 +81,10 @@ def checks(
 
 def _is_discarded(context: Context, call: Call) -> bool:
     """`query.where(...)` as a statement of its own gives a new query to no one."""
-    changes = (part for value in call.frame.variables.values() for part in walk(value, 4))
-    return any(isinstance(part, Changed) and part.change is call for part in changes)
+    if (key := (_is_discarded, call.frame)) not in context.notes:
+        parts = (part for value in call.frame.variables.values() for part in walk(value, 4))
+        context.notes[key] = {part.change for part in parts if isinstance(part, Changed)}
+    return call in context.notes[key]
 
 
 def _compared(

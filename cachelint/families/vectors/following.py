@@ -37,7 +37,8 @@ def events_of(context: Context) -> tuple[list[Value], set[Call]]:
 def around(context: Context, event: Value) -> tuple[list[Value], list[Value]]:
     """The events before and after this one, in its own function and in those that called it."""
     frames = set(event.frame.chain())
-    near = [each for each in context.events if not frames.isdisjoint(each.frame.nesting())]
+    frames |= {f for f in {each.frame for each in context.events} if not frames.isdisjoint(f.nesting())}
+    near = [each for each in context.events if each.frame in frames]
     position = near.index(event) if event in near else len(near)
     return near[:position], near[position + 1 :]
 

@@ -1,6 +1,7 @@
 """Scopes that code is given and does not apply: the plainest sign that one was forgotten."""
 
 import ast
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -107,6 +108,7 @@ def _scope(
     return VectorScope(role, kind, name, context.evaluator.codebase.span(frame.path, node), is_weak=logged)
 
 
+@functools.lru_cache(maxsize=100)
 def _names_read(definition: ast.AST) -> tuple[set[str], set[str]]:
     """Those that the code acts on, and those that it only logs."""
     used: set[str] = set()
