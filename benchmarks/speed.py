@@ -1,9 +1,10 @@
 """Time cachelint beside Semgrep, Bandit, Ruff and the floor, which is `ast.parse` of every file.
 
-Needs pip and psutil, and the other tools on PATH. Each time is the median wall time of a whole command.
+Needs pip and psutil, and the other tools on PATH. Each time is the median of a whole command's runs.
 """
 
 import argparse
+import dataclasses
 import os
 import platform
 import shutil
@@ -15,13 +16,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from speed_corpora import RELEASES, count_lines, fetch, mark_as_project, typical_file, write_copies
+from speed_corpora import RELEASES, count_lines, fetch, mark_as_project, typical_file, write_leaks
 from speed_tools import TOOLS, BenchmarkError, Tool
 
 Runs = dict[str, Callable[[], float]]
 Row = tuple[str, str, str]
 
-SAMPLE_LINES = 40_000
+SCALING = {"files": 100, "findings": 30, "branches": 30}
+"""The smaller size of each generated project."""
 
 
 def medians(runs: Runs, repeats: int) -> dict[str, float]:
@@ -30,17 +32,20 @@ def medians(runs: Runs, repeats: int) -> dict[str, float]:
     return {name: statistics.median(each[name] for each in rounds) for name in runs}
 
 
-def whole_project(root: Path, cache: Path, tools: dict[str, Tool], repeats: int) -> Iterator[Row]:
-    runs: Runs = {"floor": partial(Tool.floor().seconds, root)}
+def whole_project(
+    root: Path, cache: Path, floor: Tool, tools: dict[str, Tool], repeats: int
+) -> Iterator[Row]:
+    runs: Runs = {"floor": partial(floor.seconds, root)}
     for name, tool in tools.items():
         # Not timed: fills cachelint's cache, and brings each program into memory.
-        tool.seconds(root, str(typical_file(root).relative_to(root)), cache)
+        tool.seconds(root, "." if name == "cachelint" else str(typical_file(root).relative_to(root)), cache)
         runs["cachelint, cold" if name == "cachelint" else name] = partial(tool.seconds, root)
         if name == "cachelint":
             runs["cachelint, warm"] = partial(tool.seconds, root, cache=cache)
     times = medians(runs, repeats)
     for name, seconds in times.items():
-        yield name, f"{seconds:.2f} s", f"{seconds / times['floor']:.2f} x floor"
+        rivals = [rival for rival in ("floor", "semgrep") if rival in times and rival != name]
+        yield name, f"{seconds:.2f} s", ", ".join(f"{seconds / times[each]:.2f} x {each}" for each in rivals)
 
 
 def one_changed_file(root: Path, cache: Path, tools: dict[str, Tool], repeats: int) -> Iterator[Row]:
@@ -60,45 +65,56 @@ def one_changed_file(root: Path, cache: Path, tools: dict[str, Tool], repeats: i
         yield f"{name}, one changed file", f"{seconds:.2f} s", ratio
 
 
-def scaling(root: Path, scratch: Path, cachelint: Tool, repeats: int) -> Iterator[Row]:
-    once, tenfold = (write_copies(root, scratch / f"times-{n}", n, SAMPLE_LINES) for n in (1, 10))
-    times = medians(
-        {"once": partial(cachelint.seconds, once), "tenfold": partial(cachelint.seconds, tenfold)}, repeats
-    )
-    small, large = f"{count_lines(once):,} lines", f"{count_lines(tenfold):,} lines"
-    yield f"cachelint, cold, sample of {small}", f"{times['once']:.2f} s", ""
-    yield (
-        "cachelint, cold, ten copies",
-        f"{times['tenfold']:.2f} s",
-        f"{times['tenfold'] / times['once']:.1f} x sample",
-    )
-    yield f"cachelint, peak memory, {large}", f"{cachelint.peak_bytes(tenfold) / 1e6:.0f} MB", ""
+def scaling(cachelint: Tool, repeats: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        for what, count in SCALING.items():
+            runs: Runs = {
+                f"{n:,} {what}": partial(
+                    cachelint.seconds, write_leaks(Path(folder, f"{what}-{n}"), **{what: n})
+                )
+                for n in (count, 10 * count)
+            }
+            (small, once), (large, tenfold) = medians(runs, repeats).items()
+            yield small, f"{once:.2f} s", ""
+            yield large, f"{tenfold:.2f} s", f"{tenfold / once:.1f} x {small}"
 
 
-def measure(source: Path, tools: dict[str, Tool], repeats: int, with_scaling: bool) -> Iterator[Row]:
+def measure(
+    source: Path, floor: Tool, tools: dict[str, Tool], repeats: int, with_memory: bool
+) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         root = mark_as_project(Path(shutil.copytree(source, scratch / "project")))
-        yield from whole_project(root, scratch / "cache", tools, repeats)
+        yield from whole_project(root, scratch / "cache", floor, tools, repeats)
         yield from one_changed_file(root, scratch / "cache", tools, repeats)
-        if cachelint := tools.get("cachelint"):
+        if with_memory and (cachelint := tools.get("cachelint")):
             yield "cachelint, peak memory", f"{cachelint.peak_bytes(root) / 1e6:.0f} MB", ""
-            if with_scaling:
-                yield from scaling(root, scratch, cachelint, repeats)
+
+
+def print_table(title: str, rows: Iterator[Row]) -> None:
+    print(f"\n## {title}\n\n| Run | Result | Ratio |\n|---|---|---|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def arguments() -> argparse.Namespace:
     cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--corpora", nargs="+", default=list(RELEASES), help=f"of {', '.join(RELEASES)}; or folders"
+        "--corpora", nargs="*", default=list(RELEASES), help=f"of {', '.join(RELEASES)}; or folders"
     )
     parser.add_argument("--tools", nargs="+", default=TOOLS, choices=TOOLS)
     parser.add_argument(
         "--folder", type=Path, default=cache_home / "cachelint-benchmarks", help="for the releases"
     )
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--no-scaling", action="store_true", help="skip the runs on ten copies")
+    parser.add_argument("--no-scaling", action="store_true", help="skip the generated projects")
+    parser.add_argument("--no-memory", action="store_true", help="skip the run that samples memory")
+    parser.add_argument(
+        "--processor-time",
+        action="store_true",
+        help="of all processes, in place of wall time: for a busy machine",
+    )
     options = parser.parse_args()
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
@@ -111,15 +127,19 @@ def arguments() -> argparse.Namespace:
 def main() -> int:
     options = arguments()
     try:
-        tools = {name: Tool.find(name) for name in options.tools}
+        tools = {name: Tool.find(name) for name in options.tools} | {"floor": Tool.floor()}
+        tools = {
+            name: dataclasses.replace(t, counts_processor=options.processor_time) for name, t in tools.items()
+        }
+        floor = tools.pop("floor")
         versions = ", ".join(f"{name} {tool.version()}" for name, tool in tools.items())
         print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores; {versions}")
         for corpus in options.corpora:
             source = fetch(corpus, options.folder) if corpus in RELEASES else Path(corpus)
-            print(f"\n## {source.name}: {count_lines(source):,} lines\n")
-            print("| Run | Result | Ratio |\n|---|---|---|")
-            for row in measure(source, tools, options.repeats, not options.no_scaling):
-                print(f"| {' | '.join(row)} |", flush=True)
+            rows = measure(source, floor, tools, options.repeats, not options.no_memory)
+            print_table(f"{source.name}: {count_lines(source):,} lines", rows)
+        if "cachelint" in tools and not options.no_scaling:
+            print_table("Ten times as much", scaling(tools["cachelint"], options.repeats))
     except (BenchmarkError, subprocess.CalledProcessError) as error:
         print(error, file=sys.stderr)
         return 2

@@ -1,6 +1,5 @@
 """The code that speed.py measures on."""
 
-import re
 import subprocess
 import sys
 import tempfile
@@ -54,20 +53,6 @@ def typical_file(root: Path) -> Path:
     """The file of median size among those that mention a cache."""
     files = [path for path in python_files(root) if b"cache" in path.read_bytes()] or python_files(root)
     return sorted(files, key=lambda path: path.stat().st_size)[len(files) // 2]
-
-
-def write_copies(root: Path, target: Path, copies: int, lines: int) -> Path:
-    """Copies of a sample of about `lines` lines, each under package names of its own and with other bytes."""
-    sample = python_files(root)[:: max(1, round(count_lines(root) / lines))]
-    packages = {path.relative_to(root).parts[0].removesuffix(".py") for path in sample}
-    names = re.compile(rf"\b({'|'.join(map(re.escape, packages))})\b".encode())
-    for copy in range(copies):
-        renamed = rb"\1_%d" % copy
-        for path in sample:
-            written = target / names.sub(renamed, path.relative_to(root).as_posix().encode()).decode()
-            written.parent.mkdir(parents=True, exist_ok=True)
-            written.write_bytes(names.sub(renamed, path.read_bytes()) + b"\n# copy %d\n" % copy)
-    return mark_as_project(target)
 
 
 _HEADER = "import redis\n\ncache = redis.Redis()\n"

@@ -48,6 +48,7 @@ class BenchmarkError(Exception):
 class Tool:
     name: str
     command: list[str]
+    counts_processor: bool = False
 
     @classmethod
     def floor(cls) -> "Tool":
@@ -67,7 +68,7 @@ class Tool:
         return output.splitlines()[0].split()[-1]
 
     def seconds(self, root: Path, target: str = ".", cache: Path | None = None) -> float:
-        """Wall time. With no `cache`, cachelint starts from an empty one."""
+        """With no `cache`, cachelint starts from an empty one."""
         return self._run(root, target, cache, subprocess.Popen.wait)
 
     def peak_bytes(self, root: Path) -> int:
@@ -89,17 +90,23 @@ class Tool:
             report, log = Path(scratch, "report"), Path(scratch, "log")
             environment = {**_environment(), "CACHELINT_CACHE_DIR": str(cache or Path(scratch, "cache"))}
             with report.open("wb") as out, log.open("wb") as err:
-                started = time.perf_counter()
+                clock = _time_of_children if self.counts_processor else time.perf_counter
+                started = clock()
                 with subprocess.Popen(
                     [*self.command, target], cwd=root, env=environment, stdout=out, stderr=err
                 ) as process:
                     wait(process)
-                elapsed = time.perf_counter() - started
+                elapsed = clock() - started
             # A crash also exits with 1, and would pass for a fast run.
             if process.returncode not in (0, 1) or not (self.name == "floor" or _is_json(report)):
                 cause = (log.read_text(errors="replace") or report.read_text(errors="replace"))[-600:]
                 raise BenchmarkError(f"{self.name} failed with exit {process.returncode}:\n{cause}")
         return elapsed
+
+
+def _time_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def _environment() -> dict[str, str]:
