@@ -57,6 +57,8 @@ def _by_structure(text: str, called: Set[str]) -> bool:
         return True
     if not LISTS["reading"].isdisjoint(called) and (_READS_BY_KEY.search(text) or _reads_and_stores(text)):
         return True
+    if "delete" in called and _READS_BY_KEY.search(text):
+        return True
     return "def __init__" not in text and _fills_attribute(text)
 
 
