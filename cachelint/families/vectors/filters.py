@@ -116,7 +116,7 @@ class FilterReader:
                 return Held()
             held = Held(public=syntax.is_public(condition.literal))
         return (
-            _no_scope(held, condition.field) if condition.how == "range" else self._in(condition.field, held)
+            _no_scope(held, condition.field) if condition.how == "range" else self._compared(condition.field, held)
         )
 
     def _read(self, value: Value) -> Held:
@@ -266,6 +266,9 @@ class FilterReader:
             return Held()
         if self._naming or not field or field.startswith("$") or field in syntax.STRUCTURE:
             return held
+        return self._compared(field, held)
+
+    def _compared(self, field: str, held: Held) -> Held:
         kind = self.kind_of(field)
         marks = [
             m if m.field else m._replace(field=field, kind=m.kind if m.kind in PRINCIPALS else kind or m.kind)

@@ -25,7 +25,7 @@ _ENTRIES = AnyOf(
     *("query_texts", "metadatas", "rank_by", "file_search", "_id=.*memor", "memor.*_id="),
 )
 _STORE_METHOD = re.compile(
-    r"\.a?(?:query|add|insert|upsert|put|retrieve|run|get_relevant_documents|delete_many)\("
+    r"\.a?(?:query|add|insert|upsert|put|retrieve|run|get_relevant_documents|delete_many|\w*search\w*)\("
 )
 _STORE_CALL = re.compile(
     r"(?:index|collection|store|table|milvus|qdrant|chroma|retriever|query_engine|memory)\w*(?:\[.*\]|\(.*\))?"
