@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from cachelint.project.files import discover
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "vectors"
 PINECONE = "from pinecone import Pinecone\nindex = Pinecone().Index('notes')\n"
+SAMPLES = Path(__file__).with_name("removed_scopes.txt").read_text("utf-8").split("### ")[1:]
 
 
 def analyse(folder):
@@ -114,3 +116,42 @@ def test_row_level_security_that_is_undone_protects_nothing(tmp_path, undoing):
 
 def test_a_migration_that_does_not_parse_says_nothing():
     assert list(read_context("migrations/1.py", "def upgrade(:\n    'row level security'")) == []
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.partition("\n")[0])
+def test_taking_a_scope_away_is_an_error(tmp_path, sample):
+    def codes(form):
+        source = re.sub(r"«(.*?)\|(.*?)»", lambda match: match[form], sample.partition("\n")[2])
+        return {finding.code for finding in project(tmp_path, source).findings if finding.code[:3] == "CL2"}
+
+    assert codes(1) <= {"CL201"}
+    assert codes(2) == {"CL202"}
+
+
+def test_a_name_from_an_unknown_object_proves_nothing(tmp_path):
+    search = "index.query(vector=v, namespace=names.of(tenant_id))"
+    source = f"{PINECONE}def find(names, tenant_id, v):\n    {search}\n"
+    (entry,) = checks.inventory(project(tmp_path, source).facts)
+    assert entry.verdict == "unresolved"
+
+
+def test_an_entry_lists_every_input_of_its_filter(tmp_path):
+    source = (
+        f"{PINECONE}def find(tenant_id, book_id, topic, vector):\n"
+        "    where = {'book': book_id}\n"
+        "    if topic:\n        where['topic'] = topic\n"
+        "    return index.query(vector=vector, namespace=tenant_id, filter=where)\n"
+    )
+    (entry,) = checks.inventory(project(tmp_path, source).facts)
+    assert [(each.name, each.held, each.scope) for each in entry.inputs] == [
+        ("tenant_id", "always", "tenant"),
+        ("book_id", "always", ""),
+        ("topic", "sometimes", ""),
+    ]
+
+
+def test_a_configured_word_makes_a_column_an_owner(tmp_path):
+    source = "def find(db, v):\n    db.execute('SELECT 1 FROM notes ORDER BY embedding <=> %s', [v])\n"
+    (tmp_path / "1.sql").write_text("CREATE TABLE notes (shop_id int, embedding vector(3));")
+    assert project(tmp_path, source).findings == ()
+    assert [each.code for each in project(tmp_path, source, "tenant-words = ['shop']").findings] == ["CL202"]

@@ -44,7 +44,7 @@ class Index:
     views: list[VectorUse] = field(default_factory=list)
     """Also those that a caller's view replaced."""
     likely: list[VectorUse] = field(default_factory=list)
-    """Where it has no writes, those to an index that is never searched and may be the same."""
+    """The writes to an index that is never searched and may be the same."""
 
     @property
     def searches(self) -> list[VectorUse]:
@@ -178,7 +178,7 @@ def indexes(facts: Facts) -> list[Index]:
     # Names are often spelled differently in the code that writes and the code that searches.
     unsearched = [use for index in used if not index.searches for use in index.views]
     for index in used:
-        if index.searches and not index.writes and not index.table("columns"):
+        if index.searches and not index.table("columns"):
             index.likely = [use for use in unsearched if _may_be_same(use, index.searches[0])]
     return used
 

@@ -10,7 +10,8 @@ CAUSE = "the scope that may not hold"
 
 
 def check(search: Search) -> Finding | None:
-    if search.use.action == "lookup" or search.index.is_public():
+    ignores_filter = any(not scope.kind for scope in search.ignored)
+    if search.use.action == "lookup" or (search.index.is_public() and not ignores_filter):
         return None
     if search.is_held_to_principal:
         return _lacks_narrower_scope(search) or _can_be_planted(search)

@@ -107,7 +107,10 @@ def read_handle(context: Context, operation: Operation, receiver: Value, depth: 
     evaluator, store = context.evaluator, operation.store
     handle = handle_of(evaluator, receiver)
     operation.holder = operation.holder or handle.holder
-    operation.partitions += handle.keys
+    is_opened = any(made.name in store.openers or made.name[:1].isupper() for made in handle.calls)
+    is_local = store.name == "FAISS" or any(_is_in_memory(store, made) for made in handle.calls)
+    # Handles that are kept under different keys may still all be of one index on the server.
+    operation.partitions += handle.keys if is_local or not is_opened else ()
     if store.subscripted:
         operation.names += reversed(handle.keys)
         attributes = [root for root in handle.roots[:1] if root is evaluator.reduce(receiver)]
@@ -121,7 +124,6 @@ def read_handle(context: Context, operation: Operation, receiver: Value, depth: 
             operation.void += [(value, why) for value in change.arguments if handle.is_shared]
             operation.partitions += [] if handle.is_shared else change.arguments
     unseen = [*handle.roots[:1], *handle.unread]
-    is_opened = any(made.name in store.openers or made.name[:1].isupper() for made in handle.calls)
     is_named = (
         isinstance(operation.event, Call)
         and operation.names

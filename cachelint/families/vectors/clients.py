@@ -154,7 +154,10 @@ def _imported_stores(context: Context, call: Call) -> list[VectorStoreModel]:
     """For a receiver of unknown type: the libraries with such a method that the file imports."""
     known = catalog(context.models)
     imports = context.evaluator.codebase.index(call.frame.path).imports.values()
-    stores = {store.name: store for dotted in imports if (store := known.of_origin(dotted))}
+    locate = context.evaluator.codebase.locate
+    stores = {
+        s.name: s for name in imports if (s := known.of_origin(name)) and not locate(call.frame.path, name)
+    }
     return [store for store in stores.values() if store.method(call.name)]
 
 

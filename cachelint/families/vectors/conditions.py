@@ -25,7 +25,7 @@ _RANKING = re.compile(
 )
 _COMPARISON = re.compile(
     r"(?P<negated>!=|<>|\bne\b|\bnot\s+(?:in|like)\b)|(?P<null>\bis\s+null\b)|(?P<range>[<>]=?|\b[gl][te]\b)"
-    r"|==?|(?<=[\w\0]):(?=\s*[{(\[$\0])|\b(?:in|eq|like|contains)\b(?!\([\w/]+,)|(?<=\w),",
+    r"|==?|(?<=[\w\0]):(?=[{(\[$\0])|\b(?:in|eq|like|contains)\b(?!\([\w/]+,)|(?<=\w),",
     re.IGNORECASE,
 )
 _VARIABLE = re.compile(r"\0\d+\0|(?<=[$:@])\w+|(?<=\{)\w+(?=\})|(?<=%\()\w+|%s|\?")

@@ -56,7 +56,7 @@ def selection(
 ) -> Operation | None:
     from cachelint.families.vectors import sql
 
-    texts = variants(context.evaluator, statement, reader.excuses)
+    texts = variants(context.evaluator, statement, reader.branches.excuses)
     if not re.search(r"(?i)\b(select|insert)\b", texts[0].text):
         return None
     read = [(text, found) for text in texts if (found := sql.read(text.text, schema.DISTANCE_FUNCTION))]

@@ -11,6 +11,7 @@ from cachelint.families.vectors import (
     clients,
     databases,
     following,
+    guards,
     identities,
     injection,
     orm,
@@ -20,6 +21,7 @@ from cachelint.families.vectors import (
     unused,
 )
 from cachelint.families.vectors.facts import (
+    BY_OPERATOR,
     PRINCIPALS,
     TENANT,
     Role,
@@ -30,24 +32,20 @@ from cachelint.families.vectors.facts import (
     VectorUse,
 )
 from cachelint.families.vectors.filters import FilterReader
-from cachelint.families.vectors.held import REPLACED, Held, Mark, all_of
+from cachelint.families.vectors.held import OPTIONAL, REPLACED, Held, Mark, all_of
 from cachelint.families.vectors.identities import Source
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import column_of, name_of, sources, subjects_of, written
-from cachelint.flow.frames import Frame
+from cachelint.families.vectors.values import column_of, name_of, sources, written
 from cachelint.flow.values import (
     Assign,
     Call,
     Changed,
-    Choice,
     Class,
     Const,
     Map,
-    Op,
     Param,
     Seq,
     Value,
-    plain,
     walk,
 )
 from cachelint.principals import words
@@ -107,8 +105,13 @@ class _Recorder:
         self._frames = [frame for called in operation.event.frame.chain() for frame in called.nesting()]
         self._partition = self._read_partition()
         self._filter = all_of([filters.read_all(operation.filters), operation.before])
-        if self._is_insisted_on():
-            self._filter = self._filter.insisted_on()
+        optional = [m for m in (*self._partition.marks, *self._filter.marks) if m.gap == OPTIONAL]
+        if any(mark.kind for mark in optional) and guards.is_insisted_on(context, filters, operation):
+            self._partition, self._filter = self._partition.insisted_on(), self._filter.insisted_on()
+            if any(m.kind in PRINCIPALS for m in optional) and not (
+                self._partition.firm or self._filter.firm
+            ):
+                operation.doubt = "an earlier test may insist on one of its scopes"
 
     def use(self) -> VectorUse:
         context, operation = self._context, self._operation
@@ -118,6 +121,7 @@ class _Recorder:
         splice = next(filter(None, splices), None)
         given = event.keywords.get(operation.argument) if isinstance(event, Call) else None
         index = self._index()
+        sent = guards.named_by_client(context, operation, (*self._partition.marks, *self._filter.marks))
         names = (
             index,
             operation.holder.rpartition(":")[2],
@@ -148,7 +152,7 @@ class _Recorder:
             splice and self._place(splice.within, splice.label),
             operation.open_fields or bool(splice and splice.open_fields),
             context.span(operation.retriever) if operation.retriever else None,
-            self._client_scope(),
+            sent and self._place(sent.value, sent.label),
         )
 
     def _read_partition(self) -> Held:
@@ -166,17 +170,6 @@ class _Recorder:
             if not mark.source.configured or (mark.kind == TENANT and not mark.source.nullable):
                 marks.append(mark)
         return Held(tuple(marks))
-
-    def _is_insisted_on(self) -> bool:
-        """An earlier test turns away a caller for whom the filter, or what decides on it, is empty."""
-        parts = (part for value in self._operation.filters for part in walk(value, 60))
-        choices = [part for part in parts if isinstance(part, Choice) and self._filters.read(part).marks]
-        deciding = {*choices, *(plain(test) for choice in choices for test in choice.tests)}
-        for test, _ in self._operation.event.guards:
-            is_about_none = any(isinstance(part, Const) and part.value is None for part in test.children())
-            if not is_about_none and not deciding.isdisjoint(map(plain, subjects_of(test))):
-                return True
-        return False
 
     def _needs_callers(self, scopes: Sequence[VectorScope]) -> bool:
         """Tracing callers is costly, so it stops once they can no longer change the verdict."""
@@ -311,42 +304,9 @@ class _Recorder:
             mark.field.removeprefix(_HANDLE),
             "unread" if source.unread else "ambient" if source.ambient else "local",
             "setting" if source.configured else "handle" if mark.field == _HANDLE else "",
-            source.client and not (mark.kind and self._is_looked_at(source)),
+            source.client and not (mark.kind and guards.is_looked_at(self._context, self._operation, source)),
             is_whole_filter=mark.is_whole_filter,
         )
-
-    def _is_looked_at(self, source: Source) -> bool:
-        """Whether anything but the search takes what the client sent, and so may have checked it."""
-        context, event = self._context, self._operation.event
-        if context.route is None or identities.is_checked(context, source.value, event):
-            return True
-        leading = {event, *(frame.call for frame in event.frame.chain())}
-        own = {part for value in self._operation.filters for part in walk(value)}
-        wanted = source.value.signature()
-        return any(
-            any(part.signature() == wanted for part in walk(other, 30))
-            for other in following.around(context, event)[0]
-            if isinstance(other, Call)
-            and other not in leading
-            and other not in own
-            and not other.name[:1].isupper()
-        )
-
-    def _client_scope(self) -> VectorPlace | None:
-        context = self._context
-        owners = [
-            mark.source for mark in (*self._partition.marks, *self._filter.marks) if mark.kind in PRINCIPALS
-        ]
-        if context.route is None or not owners or not all(owner.client for owner in owners):
-            return None
-        is_signed_in = any(
-            not each.client and each.value is not owners[0].value
-            for each in identities.in_scope(context, [context.own_frame])
-            if not getattr(each.value, "client", "")
-        )
-        if not is_signed_in or identities.is_checked(context, owners[0].value, self._operation.event):
-            return None
-        return self._place(owners[0].value, owners[0].label)
 
     def _place(self, value: Value, label: str = "") -> VectorPlace:
         return VectorPlace(self._context.span(value), value.frame.symbol, label)
@@ -392,7 +352,7 @@ class _Recorder:
         if self._filter.fixed_owner:
             return "it asks for the entries of one owner, who is named by a constant"
         return operation.doubt or (
-            "an operator's code calls it" if self._is_for_operator(self._frames[-1]) else ""
+            BY_OPERATOR if guards.is_for_operator(self._context, self._frames[-1]) else ""
         )
 
     def _settled(self) -> Literal["", "private", "public", "enforced", "operator"]:
@@ -403,26 +363,6 @@ class _Recorder:
             return ""
         if self._filter.public:
             return "public"
-        is_guarded = any(self._admits_operator(*guard) for guard in operation.event.guards)
+        is_guarded = any(guards.admits_operator(*guard) for guard in operation.event.guards)
         frame = self._frames[-1 if operation.action == "write" else 0]
-        return "operator" if is_guarded or self._is_for_operator(frame) else ""
-
-    def _is_for_operator(self, frame: Frame) -> bool:
-        """By its name, its folder, its route or what guards it."""
-        context = self._context
-        names = [frame.name, *frame.path.split("/")[:-1]]
-        if frame.qualified == context.own_frame.qualified:
-            providers = [getattr(value, "provider", None) for value in frame.parameters.values()]
-            guards = [
-                part for value in (*context.decorators, *filter(None, providers)) for part in walk(value, 12)
-            ]
-            names += [context.route.path if context.route else "", *map(name_of, guards)]
-        return any(syntax.has_word(" ".join(names), each) for each in ("privileged", "upkeep"))
-
-    def _admits_operator(self, test: Value, truth: bool) -> bool:
-        if isinstance(test, Op) and test.operator == "Not":
-            return self._admits_operator(test.operands[0], not truth)
-        holds = truth != (isinstance(test, Op) and test.operator in ("NotEq", "NotIn"))
-        if any(re.search(r"(?i)multi_?tenan", name_of(part)) for part in walk(test, 3)):
-            return not holds
-        return holds and syntax.is_privileged(walk(test, 3))
+        return "operator" if is_guarded or guards.is_for_operator(self._context, frame) else ""

@@ -7,6 +7,7 @@ from cachelint.findings import Span
 
 TENANT, USER, RESOURCE = "tenant", "user", "resource"
 PRINCIPALS = (TENANT, USER)
+BY_OPERATOR = "an operator's code calls it"
 SESSION_VALUE = "<session>"
 """Stands for a value of the database connection, such as `auth.uid()` or `current_setting(...)`."""
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from cachelint.families.context import Context
 from cachelint.families.vectors import conditions, identities, syntax
+from cachelint.families.vectors.branches import STRUCTURES, Branches
 from cachelint.families.vectors.conditions import Condition
 from cachelint.families.vectors.expressions import HANDS_ON_TEXT, HOLE, Expression, flatten, variants
 from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, USER
@@ -14,7 +15,6 @@ from cachelint.families.vectors.held import (
     ONE_PART,
     OPTIONAL,
     REPLACED,
-    UNRESTRICTED,
     Held,
     Mark,
     all_of,
@@ -27,7 +27,6 @@ from cachelint.families.vectors.values import (
     members,
     name_of,
     outside_loop,
-    subjects_of,
     words_in,
     written,
 )
@@ -60,7 +59,6 @@ from cachelint.flow.values import (
 from cachelint.summaries import containers, texts
 from cachelint.summaries.access import access_of
 
-_STRUCTURES = (Map, Seq, Text, Changed, Choice, Spread, Op)
 _FIXED_MODULES = sys.stdlib_module_names - {"builtins", "contextvars", "uuid", "threading"}
 _MOST_VALUES = 4000
 Variables = Callable[[str], Value | None]
@@ -74,6 +72,7 @@ class FilterReader:
         self._evaluator = context.evaluator
         self._naming = naming
         self._known: dict[Value, Held] = {}
+        self.branches = Branches(context.evaluator, self.read)
         self.relations: set[str] = set()
         """The fields that refer to another table's row."""
 
@@ -90,10 +89,6 @@ class FilterReader:
         kind = identities.kind_of(self._evaluator.vocabulary, name)
         return kind or (RESOURCE if identities.field_stem(name) in self.relations else "")
 
-    def excuses(self, tests: Sequence[Value]) -> bool:
-        """Whether a branch on these is about a privileged caller, or about something that is always there."""
-        return any(map(self._excuses, tests))
-
     def of_condition(self, condition: Condition, at: Value, variables: Variables) -> Held:
         parts = [self.of_condition(part, at, variables) for part in condition.parts]
         if condition.how == "all":
@@ -105,7 +100,7 @@ class FilterReader:
             switches = [part for part in condition.parts if part.how == "null" and part.variables]
             rest = [held for part, held in zip(condition.parts, parts, strict=True) if part not in switches]
             tests = [variables(part.variables[0]) or at for part in switches]
-            return self._perhaps(one_of(rest, ALTERNATIVE), tests)
+            return self.branches.perhaps(one_of(rest, ALTERNATIVE), tests)
         if condition.how == "null":
             return Held(public=bool(self.kind_of(condition.field)))
         given = [variables(name) for name in condition.variables]
@@ -116,7 +111,9 @@ class FilterReader:
                 return Held()
             held = Held(public=syntax.is_public(condition.literal))
         return (
-            _no_scope(held, condition.field) if condition.how == "range" else self._compared(condition.field, held)
+            _no_scope(held, condition.field)
+            if condition.how == "range"
+            else self._compared(condition.field, held)
         )
 
     def _read(self, value: Value) -> Held:
@@ -134,11 +131,16 @@ class FilterReader:
         if not self._naming and _is_unfilled_field(stages):
             return Held((Mark(Source(written(value), value, configured=True), ""),))
         is_shared = any(isinstance(stage, Named) and stage.scope in ("module", "class") for stage in stages)
-        built = self._structure(made) if isinstance(made, _STRUCTURES) or not is_shared else None
+        built = self._structure(made) if isinstance(made, STRUCTURES) or not is_shared else None
         held = self._inputs(value) if built is None else built
         if any(isinstance(stage, Present) for stage in stages) and not isinstance(made, (Map, Changed)):
             held = held.insisted_on()
         names = [stage.name for stage in stages if isinstance(stage, (Named, Param, Attr))]
+        looked_up = next((n for n, stage in enumerate(stages[:-1]) if isinstance(stage, Call)), 0)
+        for stage in stages[:looked_up] if held.marks and not self._naming else ():
+            # A principal that a helper looks up goes by its own name, and not by what the helper reads.
+            if isinstance(stage, Named) and self.kind_of(stage.name) in PRINCIPALS and stage.name[-1] != "s":
+                return Held((Mark(Source(stage.name, stage), self.kind_of(stage.name)),))
         if held.marks and not any(m.field or m.kind in PRINCIPALS for m in held.marks):
             for name in names if not isinstance(made, (Map, Text)) else ():
                 source = held.marks[0].source._replace(label=name)
@@ -161,9 +163,9 @@ class FilterReader:
     def _structure(self, made: Value) -> Held | None:
         """None for what is itself an input."""
         if isinstance(made, Choice):
-            return self._choice(made)
+            return self.branches.choice(made)
         if isinstance(made, Spread):
-            return self._perhaps(self._member(made.value), outside_loop(made.tests, made.value))
+            return self.branches.perhaps(self._member(made.value), outside_loop(made.tests, made.value))
         if isinstance(made, Map):
             return self._entries(made.entries)
         if isinstance(made, Seq):
@@ -194,7 +196,7 @@ class FilterReader:
         return Held(tuple(owners)) if owners and not any(mark.field for mark in held.marks) else held
 
     def _text(self, value: Value) -> Held:
-        written_out = () if self._naming else variants(self._evaluator, value, self.excuses)
+        written_out = () if self._naming else variants(self._evaluator, value, self.branches.excuses)
         if not written_out or not conditions.is_expression(written_out[0].text):
             is_public = isinstance(value, Const) and syntax.is_public(str(value.value))
             return Held(public=True) if is_public else self.read_all(value.children())
@@ -203,62 +205,6 @@ class FilterReader:
             return self.of_condition(conditions.parse(text.text), value, text.hole)
 
         return one_of([of(text) for text in written_out], OPTIONAL)
-
-    def _choice(self, choice: Choice) -> Held:
-        options = [self.read(option) for option in choice.options]
-        if choice.fallback:
-            if self._always_holds(choice.options[0]):
-                return options[0]
-            options[:-1] = [option.insisted_on() for option in options[:-1]]
-        # As in `tenant or "demo"`, a constant picks other entries and not all of them.
-        kept = [
-            held
-            for option, held in zip(choice.options, options, strict=True)
-            if not re.fullmatch(r"(?i)(?!(true|all|1)$)[\w-]+", texts.literal(self._evaluator, option) or "")
-        ]
-        return self._under(choice.tests, one_of(kept, OPTIONAL), all_of(kept)) if kept else Held()
-
-    def _perhaps(self, held: Held, tests: Sequence[Value]) -> Held:
-        return self._under(tests, held.loosened(OPTIONAL), held) if tests else held
-
-    def _under(self, tests: Sequence[Value], loose: Held, taken: Held) -> Held:
-        """`loose`, with those scopes of `taken` back that the tests never really leave out."""
-        if all(not mark.gap or not mark.kind for mark in loose.marks):
-            return loose
-        gaps: dict[str, str] = {}
-        for test in tests:
-            tested = self.read_all(subjects_of(test)).marks
-            if syntax.is_privileged(walk(test, 8)):
-                gaps |= {mark.source.label: "" for mark in taken.firm}
-            elif self._excuses(test):
-                gaps |= {mark.source.label: "" for mark in tested}
-            elif isinstance(test, Op) and test.operator in ("Is", "IsNot"):
-                # An empty allow-list is not None, so it still applies.
-                gaps |= {mark.source.label: UNRESTRICTED for mark in tested if mark.listed}
-        firm = {mark.source.label for mark in taken.firm}
-        marks = (
-            m._replace(gap=gaps.get(m.source.label, m.gap))
-            if m.source.label in firm and m.gap == OPTIONAL
-            else m
-            for m in loose.marks
-        )
-        return loose._replace(marks=tuple(marks))
-
-    def _excuses(self, test: Value) -> bool:
-        return syntax.is_privileged(walk(test, 8)) or any(map(self._always_holds, subjects_of(test)))
-
-    def _always_holds(self, value: Value) -> bool:
-        firm = [mark for mark in self.read(value).firm if not mark.listed]
-        made = self._evaluator.reduce(value)
-        if isinstance(made, _STRUCTURES) or (isinstance(made, Call) and made.name[:1].isupper()):
-            if isinstance(made, Seq) and all(isinstance(item, Spread) for item in made.items):
-                return any(mark.field for mark in firm)
-            return bool(firm) and not (isinstance(made, Choice) and any(m.source.nullable for m in firm))
-        stages = self._evaluator.steps(value)
-        is_passed = any(isinstance(s, Named) and s.scope in ("parameter", "element", "field") for s in stages)
-        is_fetched = isinstance(made, Call) and made.name in ("get", "getattr")
-        single = [mark for mark in firm if not mark.source.label.endswith("s")]
-        return is_passed and not is_fetched and any(not mark.source.nullable for mark in single)
 
     def _in(self, field: str, held: Held) -> Held:
         """What it means for `held` to be given under this key, keyword or column."""
@@ -307,7 +253,7 @@ class FilterReader:
                 held = self._merged(held, value)
             else:
                 entry = self._field(texts.literal(self._evaluator, key) or "", value)
-                held = all_of([held, self._perhaps(entry, outside_loop(tests, value))])
+                held = all_of([held, self.branches.perhaps(entry, outside_loop(tests, value))])
         return self._in(field, held)
 
     def _merged(self, before: Held, mapping: Value) -> Held:

@@ -55,8 +55,8 @@ def selection(
     operation.partitions = databases.schema_switches(context, event)
     operation.partitions += [value for call in calls if call.name == "using" for value in call.args]
     selected = [value for call in calls if call.name in ("select", "query") for value in call.args[:1]]
-    starts = [call.receiver for call in reversed(calls) if call.receiver]
-    mentions = [part for value in (column, *selected, *starts[:1]) if value for part in walk(value, 6)]
+    starts = [call.receiver for call in reversed(calls) if isinstance(call.receiver, Attr)]
+    mentions = [part for value in (column, *selected, *starts) if value for part in walk(value, 6)]
     model = next((m for part in mentions if isinstance(m := evaluator.reduce(part), Class)), None)
     if model is None:
         operation.title = name_of(column.base if isinstance(column, Attr) else stages[-1]).lower()
@@ -69,7 +69,7 @@ def selection(
         reader.relations.update(_relations(context, model))
         _read_manager(context, operation, model)
     if not selected and not (
-        model and starts and any(evaluator.reduce(part) is model for part in walk(starts[0], 3))
+        model and any(evaluator.reduce(part) is model for start in starts for part in walk(start, 3))
     ):
         # The rows come from a relation, or from a query that was begun elsewhere.
         operation.filters += [stages[-1]]

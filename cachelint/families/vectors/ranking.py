@@ -27,6 +27,7 @@ from cachelint.flow.values import (
     Value,
     plain,
     walk,
+    written_name,
 )
 
 SIMILARITY = re.compile(
@@ -87,7 +88,7 @@ def _scores(key: Value | None) -> bool:
 def _search(context: Context, reader: FilterReader, event: Value, operands: list[Value]) -> Operation | None:
     if not operands or not _is_about_vectors(context, event.frame.nesting()[-1].function):
         return None
-    for operand in operands:
+    for operand in sorted(operands, key=lambda each: any("query" in name_of(p) for p in walk(each, 3))):
         if found := _corpus(context, reader, event, operand):
             operation, root = found
             if _ranks(context, event, operand):
@@ -198,7 +199,11 @@ def _fetch(context: Context, reader: FilterReader, call: Call) -> Operation | No
 
 
 def _is_query(value: Value) -> bool:
-    return isinstance(value, Call) and bool(re.search(r"embed|encode", value.name))
+    if not isinstance(value, Call):
+        return False
+    return bool(re.search(r"embed|encode", value.name)) or written_name(value.func).endswith(
+        "embeddings.create"
+    )
 
 
 def _writers(context: Context, holder: Named) -> list[tuple[str, str]]:
@@ -251,6 +256,8 @@ def _read_checks(context: Context, reader: FilterReader, operation: Operation, r
 
     for check in afterwards.checks(context, reader, events, is_entry):
         is_late = check.event in later and (is_fetched or _was_picked(context, check.entry))
+        if check.event in later and not is_late and check.event.frame is not scoring.frame:
+            continue
         mark = check.mark
         span, note = context.span(check.event), "Python code" if is_late else ""
         operation.known.append(

@@ -1,0 +1,78 @@
+"""Which scopes of a filter hold on every path, and which a branch can leave out."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from cachelint.families.vectors import syntax
+from cachelint.families.vectors.held import OPTIONAL, UNRESTRICTED, Held, all_of, one_of
+from cachelint.families.vectors.values import subjects_of
+from cachelint.flow.values import Call, Changed, Choice, Map, Named, Op, Seq, Spread, Text, Value, walk
+from cachelint.summaries import texts
+from cachelint.summaries.evaluator import Evaluator
+
+STRUCTURES = (Map, Seq, Text, Changed, Choice, Spread, Op)
+
+
+class Branches:
+    def __init__(self, evaluator: Evaluator, read: Callable[[Value], Held]) -> None:
+        self._evaluator, self._read = evaluator, read
+
+    def excuses(self, tests: Sequence[Value]) -> bool:
+        """Whether a branch on these is about a privileged caller, or about something that is always there."""
+        return any(map(self._excuses, tests))
+
+    def choice(self, choice: Choice) -> Held:
+        options = [self._read(option) for option in choice.options]
+        if choice.fallback:
+            if self._always_holds(choice.options[0]):
+                return options[0]
+            options[:-1] = [option.insisted_on() for option in options[:-1]]
+        # As in `tenant or "demo"`, a constant picks other entries and not all of them.
+        kept = [
+            held
+            for option, held in zip(choice.options, options, strict=True)
+            if not re.fullmatch(r"(?i)(?!(true|all|1)$)[\w-]+", texts.literal(self._evaluator, option) or "")
+        ]
+        return self._under(choice.tests, one_of(kept, OPTIONAL), all_of(kept)) if kept else Held()
+
+    def perhaps(self, held: Held, tests: Sequence[Value]) -> Held:
+        return self._under(tests, held.loosened(OPTIONAL), held) if tests else held
+
+    def _under(self, tests: Sequence[Value], loose: Held, taken: Held) -> Held:
+        """`loose`, with those scopes of `taken` back that the tests never really leave out."""
+        if all(not mark.gap or not mark.kind for mark in loose.marks):
+            return loose
+        gaps: dict[str, str] = {}
+        for test in tests:
+            tested = all_of(map(self._read, subjects_of(test))).marks
+            if syntax.is_privileged(walk(test, 8)):
+                gaps |= {mark.source.label: "" for mark in taken.firm}
+            elif self._excuses(test):
+                gaps |= {mark.source.label: "" for mark in tested}
+            elif isinstance(test, Op) and test.operator in ("Is", "IsNot"):
+                # An empty allow-list is not None, so it still applies.
+                gaps |= {mark.source.label: UNRESTRICTED for mark in tested if mark.listed}
+        firm = {mark.source.label for mark in taken.firm}
+        marks = (
+            m._replace(gap=gaps.get(m.source.label, m.gap))
+            if m.source.label in firm and m.gap == OPTIONAL
+            else m
+            for m in loose.marks
+        )
+        return loose._replace(marks=tuple(marks))
+
+    def _excuses(self, test: Value) -> bool:
+        return syntax.is_privileged(walk(test, 8)) or any(map(self._always_holds, subjects_of(test)))
+
+    def _always_holds(self, value: Value) -> bool:
+        firm = [mark for mark in self._read(value).firm if not mark.listed]
+        made = self._evaluator.reduce(value)
+        if isinstance(made, STRUCTURES) or (isinstance(made, Call) and made.name[:1].isupper()):
+            if isinstance(made, Seq) and all(isinstance(item, Spread) for item in made.items):
+                return any(mark.field for mark in firm)
+            return bool(firm) and not (isinstance(made, Choice) and any(m.source.nullable for m in firm))
+        stages = self._evaluator.steps(value)
+        is_passed = any(isinstance(s, Named) and s.scope in ("parameter", "element", "field") for s in stages)
+        is_fetched = isinstance(made, Call) and made.name in ("get", "getattr")
+        single = [mark for mark in firm if not mark.source.label.endswith("s")]
+        return is_passed and not is_fetched and any(not mark.source.nullable for mark in single)

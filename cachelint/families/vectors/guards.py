@@ -1,0 +1,81 @@
+"""The tests on the way to a search: who may run it, and what was checked or insisted on before."""
+
+import re
+from collections.abc import Sequence
+
+from cachelint.families.context import Context
+from cachelint.families.vectors import identities, syntax
+from cachelint.families.vectors.facts import PRINCIPALS
+from cachelint.families.vectors.filters import FilterReader
+from cachelint.families.vectors.following import around
+from cachelint.families.vectors.held import Mark
+from cachelint.families.vectors.identities import Source
+from cachelint.families.vectors.operations import Operation
+from cachelint.families.vectors.values import name_of, sources, subjects_of
+from cachelint.flow.frames import Frame
+from cachelint.flow.values import Call, Choice, Const, Exit, Op, Value, plain, walk
+
+
+def is_insisted_on(context: Context, reader: FilterReader, operation: Operation) -> bool:
+    """An earlier test turns away a caller for whom the filter, or what decides on it, is empty."""
+    parts = (
+        part
+        for value in (*operation.filters, *operation.partitions)
+        for part in sources(context.evaluator, value)
+    )
+    choices = [part for part in parts if isinstance(part, Choice) and reader.read(part).marks]
+    deciding = {*choices, *(plain(test) for choice in choices for test in choice.tests)}
+    helpers = {choice.frame for choice in choices}.difference(operation.event.frame.chain())
+    refusals = (e for frame in helpers for e in frame.events if isinstance(e, Exit) and e.how == "raise")
+    for test, _ in (*operation.event.guards, *(guard for each in refusals for guard in each.guards[-1:])):
+        subjects = [plain(subject) for subject in subjects_of(test)]
+        # Something that is filled under the same tests stands for the filter.
+        subjects += [plain(t) for each in subjects if isinstance(each, Choice) for t in each.tests]
+        is_about_none = any(isinstance(part, Const) and part.value is None for part in test.children())
+        if not is_about_none and not deciding.isdisjoint(subjects):
+            return True
+    return False
+
+
+def is_looked_at(context: Context, operation: Operation, source: Source) -> bool:
+    """Whether anything but the search takes what the client sent, and so may have checked it."""
+    event = operation.event
+    if context.route is None or identities.is_checked(context, source.value, event):
+        return True
+    own = {event, *(frame.call for frame in event.frame.chain())}
+    own.update(part for value in operation.filters for part in walk(value))
+    calls = (other for other in around(context, event)[0] if isinstance(other, Call) and other not in own)
+    given = (part for call in calls if not call.name[:1].isupper() for part in walk(call, 30))
+    return any(part.signature() == source.value.signature() for part in given)
+
+
+def named_by_client(context: Context, operation: Operation, marks: Sequence[Mark]) -> Source | None:
+    """The tenant or user that the client names, although the request has an authenticated one."""
+    owners = [mark.source for mark in marks if mark.kind in PRINCIPALS]
+    if context.route is None or not owners or not all(owner.client for owner in owners):
+        return None
+    if any(mark.kind and not mark.gap and not mark.source.client for mark in marks):
+        return None  # It only narrows a scope that the server chose.
+    known = identities.in_scope(context, [context.own_frame])
+    is_signed_in = any(not (each.client or getattr(each.value, "client", "")) for each in known)
+    is_open = is_signed_in and not identities.is_checked(context, owners[0].value, operation.event)
+    return owners[0] if is_open else None
+
+
+def is_for_operator(context: Context, frame: Frame) -> bool:
+    """By its name, its folder, its route or what guards it."""
+    names = [frame.name, *frame.path.split("/")[:-1]]
+    if frame.qualified == context.own_frame.qualified:
+        providers = filter(None, (getattr(value, "provider", None) for value in frame.parameters.values()))
+        checks = [part for value in (*context.decorators, *providers) for part in walk(value, 12)]
+        names += [context.route.path if context.route else "", *map(name_of, checks)]
+    return any(syntax.has_word(" ".join(names), each) for each in ("privileged", "upkeep"))
+
+
+def admits_operator(test: Value, truth: bool) -> bool:
+    if isinstance(test, Op) and test.operator == "Not":
+        return admits_operator(test.operands[0], not truth)
+    holds = truth != (isinstance(test, Op) and test.operator in ("NotEq", "NotIn"))
+    if any(re.search(r"(?i)multi_?tenan", name_of(part)) for part in walk(test, 3)):
+        return not holds
+    return holds and syntax.is_privileged(walk(test, 3))
