@@ -57,7 +57,7 @@ def named_by_client(context: Context, operation: Operation, marks: Sequence[Mark
     if any(mark.kind and not mark.gap and not mark.source.client for mark in marks):
         return None  # It only narrows a scope that the server chose.
     known = identities.in_scope(context, [context.own_frame])
-    is_signed_in = any(not (each.client or getattr(each.value, "client", "")) for each in known)
+    is_signed_in = any(not (each.client or getattr(each.value, "client", False)) for each in known)
     is_open = is_signed_in and not identities.is_checked(context, owners[0].value, operation.event)
     return owners[0] if is_open else None
 
