@@ -130,6 +130,8 @@ def _judged(verdict: Verdict, held: Sequence[Part], sign_in: SignIn, facts: Fact
     view, key = verdict.view, verdict.key
     if key and key.is_opaque:
         return Unknown("the key is put together out of sight", judge.REVIEW)
+    if any("{" in name for name in view.varies):
+        return Unknown("a header in its `Vary` is named out of sight", judge.REVIEW)
     if view.is_selective:
         return Unknown("a wrapper decides by the caller whether to use the cache", judge.REVIEW)
     inputs = _inputs(view, key, sign_in, facts)

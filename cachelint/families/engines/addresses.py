@@ -98,8 +98,7 @@ def address_of(
         port=port,
         from_environment=bool(clues.settings),
         settings=tuple(dict.fromkeys(clues.settings or clues.fields)),
-        is_given=not host
-        and any(a.source in ("instance", "database") for a in context.inputs.read_all(urls)),
+        is_given=not host and any(a.source != "deployment" for a in context.inputs.read_all(urls)),
         scopes=_own_engine(context, urls, client),
     )
 

@@ -131,8 +131,8 @@ def _directives(context: Context, call: Call) -> str:
         for word, value in call.keywords.items()
         if evaluator.constant(value, True) not in (False, None)
     ]
-    for argument in call.args:
-        found += filter(None, (texts.literal(evaluator, v) for v in _items(context, argument) or [argument]))
+    for argument in call.args[call.name.startswith("patch_") :]:  # after the response
+        found += (texts.template(evaluator, each) for each in _items(context, argument) or [argument])
     return ", ".join(found)
 
 

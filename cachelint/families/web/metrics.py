@@ -13,8 +13,8 @@ from cachelint.summaries import containers, texts
 
 _METRICS = frozenset({"Counter", "Gauge", "Histogram", "Summary", "CounterMetricFamily", "create_counter"})
 _MOUNTERS = frozenset({"mount", "Mount", "DispatcherMiddleware", "add_route", "Route", "Litestar", "path"})
-UPDATES = frozenset({"inc", "observe"})
-CALLS = _METRICS | _MOUNTERS | UPDATES | {"include"}
+_UPDATES = frozenset({"inc", "observe", "labels"})
+CALLS = _METRICS | _MOUNTERS | _UPDATES | {"include"}
 _STOPS = re.compile(r"40[134]|Forbidden|NotFound")
 
 
@@ -24,7 +24,7 @@ def metrics_facts(context: Context, call: Call) -> Iterator[CacheMetric | Metric
         phrase = f"{naming.spaced(name)} , {naming.said(call)}"
         if re.fullmatch(r"[\w:.{}]+", name) and "cache" in phrase and naming.says(phrase, "counted"):
             yield CacheMetric(name, context.span(call))
-    elif call.name in UPDATES and call.receiver:
+    elif call.name in _UPDATES and call.receiver:
         yield from _updates(context, call, call.receiver)
     elif call.name == "include" and call.args and isinstance(call.args[0], Const):
         if call.args[0].value == "django_prometheus.urls":

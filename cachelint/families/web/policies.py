@@ -39,7 +39,9 @@ def varies(context: Context, found: Sequence[Header]) -> tuple[str, ...]:
     values = (
         text for header in found if header.is_named("vary") for text in headers.values_of(context, header)
     )
-    return tuple(sorted({name.strip() for text in values for name in text.split(",")} - {""}))
+    return tuple(
+        sorted({name.strip().replace("_", "-") for text in values for name in text.split(",")} - {""})
+    )
 
 
 def view_policies(context: Context, view: View, own: Sequence[Header]) -> Iterator[ViewPolicy]:

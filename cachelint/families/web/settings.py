@@ -54,7 +54,7 @@ def request_fields(context: Context, event: Assign) -> Iterator[RequestField]:
     sources = [
         each
         for each in context.inputs.read(event.value)
-        if not identities.is_from_host(each.label)
+        if not identities.is_from_host(each.label) and each.client not in ("path", "query")
         if Kind.USER in (each.kind, each.via) or each.client == "header"
         # Under any other name, it is the caller's if it is found by who they are or by a secret of theirs.
         if is_principal

@@ -152,7 +152,7 @@ def _is_about_responses(text: str, called: Set[str]) -> bool:
 
 
 def _is_about_cache(text: str, lowered: str, called: Set[str]) -> bool:
-    if "inc" in called or "observe" in called:
+    if not called.isdisjoint(("inc", "observe", "labels")):
         return True
     if "key_builder" in text or not called.isdisjoint(("Counter", "create_counter", "Gauge", "Histogram")):
         return True

@@ -20,6 +20,7 @@ from cachelint.flow.values import (
     Param,
     Unknown,
     Value,
+    plain,
 )
 from cachelint.summaries import arguments, containers, routes, texts
 
@@ -139,6 +140,13 @@ def is_rest_view(context: Context, view: View) -> bool:
     bases = context.evaluator.objects.library_bases(view.cls) if view.cls else ()
     is_function = any(getattr(layer, "name", "") == "api_view" for layer in view.layers)
     return is_function or any(base.startswith("rest_framework") for base in bases)
+
+
+def renders_late(context: Context, view: View) -> bool:
+    """`cache_page` waits until such a response is rendered, and so sees what outer decorators add to it."""
+    made = {getattr(plain(ending.value), "name", "") for frame in view.frames for ending in frame.exits}
+    is_lazy = is_rest_view(context, view) or "TemplateResponse" in made
+    return is_lazy and made.isdisjoint(("HttpResponse", "JsonResponse", "render"))
 
 
 def answers_get(view: View) -> bool:
