@@ -62,14 +62,19 @@ def test_salt(salt, verdict, tmp_path):
         ("OpenAI()", "'gpt-4o'", "pass"),
         ("OpenAI(base_url='https://api.groq.com/openai/v1')", "model", "pass"),
         ("AzureOpenAI()", "model", "pass"),
-        ("OpenAI()", "model", "unresolved"),
-        ("OpenAI()", "'gpt-oss-20b'", "unresolved"),
+        ("OpenAI()", "model", "pass"),
         ("OpenAI(base_url=os.environ['MISTRAL_URL'])", "model", "unresolved"),
         ("ollama", "model", "unresolved"),
     ],
 )
 def test_call_without_a_salt(client, model, verdict, tmp_path):
     assert verdicts(tmp_path, ENGINE_CALL % ("style", client, f"model={model}")) == [verdict]
+
+
+@pytest.mark.parametrize(("model", "verdict"), [("'gpt-4o'", "pass"), ("'gpt-oss-20b'", "unresolved")])
+def test_default_address_beside_an_engine(model, verdict, tmp_path):
+    (tmp_path / "run.sh").write_text("vllm serve m --host 127.0.0.1")
+    assert verdicts(tmp_path, ENGINE_CALL % ("tenant", "OpenAI()", f"model={model}"))[0] == verdict
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ class Target(NamedTuple):
     guessed: bool = False
     proxy: LlmProxy | None = None
     is_vendors: bool = False
-    """Its domain or its model shows that it is hosted, and not just a name or a default."""
+    """It is hosted by its domain, its model, or a client's default in a project that runs no engine."""
 
     @property
     def is_hosted(self) -> bool:
@@ -51,6 +51,9 @@ class Targets:
         self._models = Models(facts.config.models)
         self._launches = [*facts.deployment.launches, *setups(facts).launches]
         salted = (call for call in reversed(calls) if call.salts and call.address.kind != "hosted")
+        self._hosts_an_engine = bool(self._launches or facts.deployment.proxies) or any(
+            call.salts or call.address.engine for call in calls
+        )
         self._salted = {call.address.label: call for call in salted}
 
     def of(self, call: EngineCall) -> Target:
@@ -63,6 +66,9 @@ class Targets:
         is_vendors = is_hosted_domain(self._models, target.address.host) or is_hosted_model(
             self._models, call.asks_for
         )
+        # LiteLLM has no address of its own: the model's name picks one.
+        is_plain = target.address.kind == "default" and call.library != "litellm"
+        is_vendors = is_vendors or (is_plain and not self._hosts_an_engine)
         return target._replace(
             is_vendors=is_vendors or target.address.is_vendors,
             salted_elsewhere=None if is_elsewhere else self._salted.get(call.address.label),

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 
 from cachelint.checks import keys, llm_caches
+from cachelint.checks.judge import Safe
 from cachelint.checks.web import public_responses, routing, view_caches
 from cachelint.checks.web.view_caches import Verdict
 from cachelint.families.facts import Facts
@@ -95,7 +96,7 @@ def _tells_of_others(verdict: Verdict, facts: Facts) -> bool:
     if view.obeys_headers:
         # `Age` is standard HTTP. Where the page itself leaks, mending that leaves nothing to tell.
         is_tenants_page = verdict.is_shared and verdict.guard is not None and bool(view.inputs)
-        return is_tenants_page and not verdict.is_reported
+        return is_tenants_page and isinstance(verdict.judged, Safe)
     routers = (endpoint.router for endpoint in facts.of(Endpoint) if endpoint.view == view.view)
     return bool(
         verdict.guard

@@ -246,24 +246,12 @@ def _hides_identity(context: Context, parameter: Value) -> bool:
     return not objects.library_bases(instance.cls) and not objects.is_record(instance.cls)
 
 
-def _is_stored_after_rendering(context: Context, view: View) -> bool:
-    """Django defers the storing of a response that is rendered lazily, until every decorator has run."""
-    evaluator = context.evaluator
-    result = evaluator.result(view.frames[0]) if view.frames else None
-    options = evaluator.options(result) if result else ()
-    made = [evaluator.origin(each.func) for each in options if isinstance(each, Call)]
-    is_lazy = any(each.startswith(("rest_framework.response.", "django.template.response.")) for each in made)
-    return is_lazy and not any(each.startswith(("django.http.", "django.shortcuts.")) for each in made)
-
-
 def _with_headers(context: Context, view: View, position: int, call: Call, cached: CachedView) -> CachedView:
     by_layer = [views.headers_of_layer(context, layer) for layer in view.layers]
     early = [header for found in by_layer[position + 1 :] for header in found]
     early += views.headers_of_body(context, view)
     late = [header for found in by_layer[:position] for header in found]
 <<<<<<< HEAD
-    if _is_stored_after_rendering(context, view):
-        early, late = [*early, *late], []
 =======
     if views.renders_late(context, view):
         early, late = early + late, []
