@@ -251,11 +251,8 @@ def _with_headers(context: Context, view: View, position: int, call: Call, cache
     early = [header for found in by_layer[position + 1 :] for header in found]
     early += views.headers_of_body(context, view)
     late = [header for found in by_layer[:position] for header in found]
-<<<<<<< HEAD
-=======
     if views.renders_late(context, view):
         early, late = early + late, []
->>>>>>> 3c90efe (Count a Vary that is added before a late response is rendered)
     protective = [header for header in late if header.is_named("vary")]
     protective += [header for header, caching in policies.cachings(context, late) if caching == "private"]
     cachings = {caching for _, caching in policies.cachings(context, early)}
