@@ -86,7 +86,7 @@ def _by_part(part: Part, held: Part, principals: Principals) -> Coverage:
         if part.kind == Kind.RIGHTS and part.source == "parameter" and part.label.isidentifier():
             return Coverage.MAYBE  # They may be a viewer's, and the key's user the one who is looked at.
         return _tenant_by_person(part, held, principals) if part.kind == Kind.TENANT else Coverage.YES
-    if part.kind == Kind.USER and kind == Kind.RIGHTS and part.exact and part.form == "other":
+    if part.kind == Kind.USER and kind == Kind.RIGHTS and words.ends_with(part.label, "user"):
         return (
             Coverage.MAYBE
         )  # The whole user went out of sight, and the author chose the rights that matter.

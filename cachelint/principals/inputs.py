@@ -66,7 +66,9 @@ class Input(NamedTuple):
 
 Inputs = tuple[Input, ...]
 _CLIENT_PARTS = {name: part for part in ("header", "query", "body", "path") for name in LISTS[f"{part}-part"]}
-_SELF_NAMES = frozenset({"value", "hex", "int", "key", "session_key", "schema", "_get_current_object"})
+_SELF_NAMES = frozenset(
+    {"value", "hex", "int", "key", "session_key", "schema", "_get_current_object", "secret", "password"}
+)
 _DISPLAY_NAMES = frozenset({("name",), *((first, "name") for first in ("display", "full", "first", "last"))})
 _WAYS_TO_NAME = _DISPLAY_NAMES | {
     *((word,) for word in words.IDENTIFIERS | words.FREE_NAMES - {"title", "label", "path"}),
@@ -215,7 +217,7 @@ class InputReader:
             return own
         parts = words.words(name.removeprefix("get_"))
         exact = holder.exact and (
-            name in _SELF_NAMES or parts in _WAYS_TO_NAME or holder.kind not in PRINCIPALS
+            name in _SELF_NAMES or parts in _WAYS_TO_NAME or holder.kind not in (*PRINCIPALS, Kind.CREDENTIAL)
         )
         if exact and holder.kind == Kind.USER and parts in _DISPLAY_NAMES:
             inner = inner._replace(ambiguous="is a display name, which two users can share")

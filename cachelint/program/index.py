@@ -18,7 +18,7 @@ Lines = tuple[int, int]
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _FILLERS = frozenset({"update", "append", "extend", "add", "setdefault", "insert"})
-_EMPTY_MAPPING = re.compile(r" = (?:\{\}|(?:\w+\.)?(?:\w*[Dd]ict\w*|\w*Cache)\()")
+_EMPTY_MAPPING = re.compile(r" = (?:\{\}|(?:\w+\.)?(?:\w*[Dd]ict\w*|\w*Cache|\w*Redis|from_url)\()")
 _LASTING_NAME = re.compile(r"(?:\n|\n    |self\.|cls\.|state\.)(\w+)(?::[^=\n]+)?$")
 
 

@@ -37,7 +37,8 @@ def _is_worth_listing(site: Site, wrapper_files: set[str]) -> bool:
         return bool(coverage.scopes(site.key))
     if site.keyless:
         return any(part.kind for part in (*site.inputs, *site.key))
-    return site.writes or site.reads
+    is_a_field = not site.library and not site.key  # `redis_settings.get("host")`
+    return site.writes or (site.reads and not is_a_field)
 
 
 def _gravity(judged: Judged) -> tuple[bool, bool, bool, bool]:

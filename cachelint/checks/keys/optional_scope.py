@@ -23,7 +23,10 @@ def check(case: Case) -> Fault | None:
         return None  # The key is wrong even where the part is there.
     if found := case.depends_on(lambda part: is_optional(part) and part.switched):
         return fault(found[0])
-    if (found := case.depends_on(is_optional)) and any(_outlasts(found[0], each) for each in found[1]):
+    if (found := case.depends_on(is_optional)) and any(
+        _outlasts(found[0], each) and (each.kind == found[0].kind or each.kind not in case.scopes)
+        for each in found[1]
+    ):
         return fault(found[0])
     return None
 

@@ -1,5 +1,6 @@
 """Whether the parts of a joined string can run into each other."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,12 +13,17 @@ if TYPE_CHECKING:
     from cachelint.families.keys.reader import KeyReader
 
 
+_WORD = re.compile(r"[A-Za-z]{3}")
+
+
 class _Field(NamedTuple):
     parts: Inputs
     after_separator: bool
     is_fixed_width: bool
     is_free_text: bool
     is_length: bool
+    stretch: int
+    """A word between two fields, as in `:peer:`, starts a new stretch. Free text holds one only by design."""
 
     @property
     def label(self) -> str:
@@ -28,12 +34,13 @@ def joined(reader: "KeyReader", run: Sequence[Value]) -> Inputs:
     """The parts of pieces written one after another, each principal marked if its edges are unclear."""
     fields: list[_Field] = []
     constant: Inputs = ()
-    separated = True
+    separated, stretch = True, 0
     for piece in _opened(reader.evaluator, run):
         parts = reader.read(piece)
         if all(part.source in ("instance", "deployment") and not part.kind for part in parts):
             constant += derived(parts)
             separated = separated or texts.literal(reader.evaluator, piece) != ""
+            stretch += bool(_WORD.search(texts.literal(reader.evaluator, piece) or ""))
             continue
         made = reader.evaluator.reduce(piece)
         # A piece that is itself joined brings its own separators.
@@ -41,7 +48,7 @@ def joined(reader: "KeyReader", run: Sequence[Value]) -> Inputs:
         is_fixed = all(part.framed or part.form in ("uuid", "random") for part in parts)
         is_free = not is_joined and any(part.form == "text" and not part.framed for part in parts)
         is_length = any(isinstance(v, Call) and v.name == "len" for v in walk(made, 5))
-        fields.append(_Field(parts, separated or is_joined, is_fixed, is_free, is_length))
+        fields.append(_Field(parts, separated or is_joined, is_fixed, is_free, is_length, stretch))
         separated = is_joined
     is_length_framed = any(field.is_length for field in fields)
     found = list(constant)
@@ -83,8 +90,10 @@ def _ambiguity(fields: Sequence[_Field], position: int) -> str:
             first, second = fields[left : left + 2]
             if not first.is_fixed_width and not second.is_fixed_width:
                 return f"has no separator between it and `{(first if field is second else second).label}`"
-    before = [other for other in fields[:position] if other.is_free_text]
-    after = [other for other in fields[position + 1 :] if other.is_free_text]
+    before = [other for other in fields[:position] if other.is_free_text and other.stretch == field.stretch]
+    after = [
+        other for other in fields[position + 1 :] if other.is_free_text and other.stretch == field.stretch
+    ]
     if (before and after) or (field.is_free_text and (before or after)):
         neighbour = after[0] if after else before[-1]
         return f"stands beside free text, `{neighbour.label}`, and either can contain the separator"

@@ -129,9 +129,19 @@ class KeyReader:
             return self._operation(value)
         if isinstance(value, Element):
             return derived(self.read(value.base)) or (Input("item", value, "computed"),)
+        if isinstance(value, Item) and self._picks_a_piece(value):
+            return tuple(part._replace(cut=True, direct=False) for part in self.read(value.base))
         if isinstance(value, (Map, Changed)):
             return self._container(value)
         return derived(self.read_all(value.children()))
+
+    def _picks_a_piece(self, item: Item) -> bool:
+        """`token.split("-")[1]`, and not the `header.split(" ")[1]` that takes a scheme off."""
+        made = self.evaluator.reduce(item.base)
+        if not (isinstance(made, Call) and made.name == "split" and made.args):
+            return False
+        separator = texts.literal(self.evaluator, made.args[0]) or " "
+        return " " not in separator and all(part.kind == Kind.CREDENTIAL for part in self.read(made))
 
     def _as_path(self, value: Value) -> Inputs:
         """The value's own access path, if it has one."""
@@ -315,6 +325,8 @@ class KeyReader:
             return self._looked_up(
                 call, self.read_all(a for a in call.arguments if not isinstance(plain(a), Call))
             )
+        if any(frame.qualified == function.qualified for frame in call.frame.chain()):
+            return derived(self._arguments(call))  # A helper that calls itself goes through nested data.
         if calls.is_stub(self.evaluator.definition(function)) or not (frame := self.evaluator.expand(call)):
             unseen = Input(f"{call.name}()", call, "computed", form="opaque", direct=False)
             return (*_checked(derived(self._arguments(call))), unseen)
@@ -374,7 +386,8 @@ def _checked(parts: Inputs) -> Inputs:
 def _holders(tested: Iterable[Value]) -> set[Value]:
     """`user`, in a test of `user.team_id`."""
     reads = (each for each in tested if isinstance(each, Attr))
-    return {each.base for each in reads if not LISTS["tenant"].isdisjoint(words.words(each.name)[:1])}
+    holders = (each.base for each in reads if not LISTS["tenant"].isdisjoint(words.words(each.name)[:1]))
+    return {inner for holder in holders for inner in walk(holder, 6)}
 
 
 def _separates(part: Input) -> bool:

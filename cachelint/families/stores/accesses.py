@@ -66,7 +66,11 @@ class Accesses:
         self.events.append(event)
         if len(self.operations) == before and is_opaque:
             found = (*operations(context, event), *disk.operations(context, event))
-            self.operations += (each for each in found if each.store.library or not is_in_a_shape)
+            self.operations += (
+                each
+                for each in found
+                if (each.store.library or not is_in_a_shape) and not _reads_a_field(each)
+            )
 
     def _may_wrap(self, call: Call) -> bool:
         """A name only picks the calls to look into. What is found inside decides."""
@@ -89,6 +93,12 @@ def accesses(context: Context) -> Accesses:
         context.notes[Accesses] = Accesses(context)
     found: Accesses = context.notes[Accesses]
     return found
+
+
+def _reads_a_field(operation: Operation) -> bool:
+    """`entry["expires"]`, on an entry that was read already."""
+    is_fixed = all(isinstance(part, Const) for part in operation.key)
+    return operation.action == "read" and is_fixed and bool(operation.store.home.outer_keys)
 
 
 def _passes_on_argument(call: Call) -> bool:

@@ -22,13 +22,7 @@ def inputs_of(
 ) -> list[Input]:
     key = [part for part in key if not (part.omitted or (part.switched and part.kind))]
     # Under one person's key, nothing that a callee reads of the request can be someone else's.
-    is_personal = any(
-        p.kind in (Kind.USER, Kind.CREDENTIAL)
-        and p.exact
-        and not (p.optional or p.client or p.weak or p.cut)
-        and p.source != "computed"
-        for p in key
-    )
+    is_personal = any(map(_names_one_person, key))
     follows_calls = not is_personal or writes[0].store.users_switch_tenants if writes else False
     reader = context.inputs.dependencies.holding(set(_held(context, writes, key)), follows_calls)
     paths = [_object_path(part) for part in key if not part.cut and part.source != "computed"]
@@ -42,6 +36,12 @@ def inputs_of(
         absent = absent_under(context, operation.event.guards) if any(each.kind for each in inputs) else ()
         found += [_in_view_of(each, paths) for each in inputs if each.kind not in absent]
     return found
+
+
+def _names_one_person(part: Input) -> bool:
+    is_sound = not (part.optional or part.client or part.weak or part.cut) and part.source != "computed"
+    is_issued = words.words(part.label)[-1:] not in (("name",), ("login",), ("handle",))
+    return part.kind in (Kind.USER, Kind.CREDENTIAL) and part.exact and is_sound and is_issued
 
 
 def verdict_tests(write: Operation, lookup: Lookup) -> list[Value]:

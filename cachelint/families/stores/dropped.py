@@ -38,7 +38,8 @@ def by_builders(context: Context, key: Sequence[Value], held: Sequence[Input]) -
         used = {value for each in tests for value in walk(each, 30)}
         if (result := context.evaluator.result(frame)) is not None:
             used.update(value for value in walk(result, _MOST_VALUES) if not _is_only_offered(context, value))
-        yield from _unused(context, frame, used, held)
+        # A builder of several keys at once uses what any of them holds.
+        yield from _unused(context, frame, used, (*held, *(context.keys.read(result) if result else ())))
 
 
 def by_accessor(
@@ -132,11 +133,21 @@ def _is_accessor(frame: Frame, operations: Sequence[Operation], lookup: Lookup) 
     stored = [each.origin.stored for each in operations if each.value is not None]
     if stored:
         given = [each for each in frame.parameters.values() if isinstance(each, Param)]
+        if all(value and _is_blank(value) for value in stored):
+            return (
+                lookup.fills_on_miss or operations[-1].action == "fetch"
+            )  # It hands out a holder for callers to fill.
         return all(value and any(is_only_packed(value, each) for each in given) for value in stored)
     results = [ending.value for ending in frame.exits if not _is_nothing(ending)]
     sources = [walk(value, 40) for value in results]
     is_search = any(isinstance(value, Element) for each in sources for value in each)
     return bool(results) and not is_search and all(not lookup.reads.isdisjoint(each) for each in sources)
+
+
+def _is_blank(value: Value) -> bool:
+    made = plain(value)
+    is_new_object = isinstance(made, Call) and made.name[:1].isupper() and not made.arguments
+    return is_new_object or (isinstance(made, (Seq, Map)) and not made.children())
 
 
 def _is_nothing(ending: Exit) -> bool:

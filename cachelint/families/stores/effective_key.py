@@ -86,7 +86,10 @@ def added_by_store(context: Context, store: Store) -> tuple[Input, ...]:
         factories = [stage for stage in stages if isinstance(stage, Call)]
         sources = [stages[-1], *(argument for call in factories for argument in call.arguments)]
         parts += [
-            part for part in context.keys.read_all(sources) if part.is_principal and part.source != "computed"
+            part
+            for part in context.keys.read_all(sources)
+            if part.is_principal and part.source != "computed"
+            if not part.label.endswith("username")  # A client's login separates no entries.
         ]
         # A mapping class of the project's may put the present principal in every key.
         lookup = Call(Attr(store.client, "__getitem__").like(store.client), [Const("").like(store.client)])
