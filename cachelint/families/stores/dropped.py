@@ -36,8 +36,11 @@ def by_builders(context: Context, key: Sequence[Value], held: Sequence[Input]) -
     for frame in _builders(context, key):
         tests = [guard.test for event in frame.events for guard in event.guards[len(frame.guards) :]]
         used = {value for each in tests for value in walk(each, 30)}
-        if (result := context.evaluator.result(frame)) is not None:
-            used.update(value for value in walk(result, _MOST_VALUES) if not _is_only_offered(context, value))
+        result = context.evaluator.result(frame)
+        looked_into = (
+            (each for each in walk(result, _MOST_VALUES) if isinstance(each, Attr)) if result else ()
+        )
+        used.update(each.base for each in looked_into)
         # A builder of several keys at once uses what any of them holds.
         yield from _unused(context, frame, used, (*held, *(context.keys.read(result) if result else ())))
 
@@ -59,9 +62,11 @@ def by_accessor(
         if not (isinstance(event, Op) and event.operator in ("Is", "IsNot"))
     ]
     stored = [each.value for each in operations if each.value]
+    builders = {each for each in key if isinstance(each, Call) and context.evaluator.callee(each)}
     direct = {each.event for each in operations}
-    others += [event for event in lookup.own - direct if event.frame is frame]  # A wrapper is judged itself.
-    used = {value for each in (*others, *stored) for value in _operands(each, direct | key)}
+    # A wrapper and a builder are judged themselves, so passing an identity to one is a use.
+    others += [event for event in (lookup.own - direct) | builders if event.frame is frame]
+    used = {value for each in (*others, *stored) for value in _operands(each, (direct | key) - builders)}
     yield from _unused(context, frame, used, held)
 
 
@@ -89,11 +94,6 @@ def _stands_for(held: Input, part: Input) -> bool:
         not held.kind and held.form != "number" and held.via == part.kind is not None
     )
     return is_read_from_it or (held.exact and held.kind == part.kind is not None and held.axes == part.axes)
-
-
-def _is_only_offered(context: Context, value: Value) -> bool:
-    """An argument that a key holds is among its parts, so being passed to a template is no use."""
-    return not isinstance(value, Attr) and bool(context.keys.read(value)) and value.frame.call is not None
 
 
 def _builders(context: Context, key: Sequence[Value]) -> list[Frame]:
