@@ -134,20 +134,26 @@ class FilterReader:
         built = self._structure(made) if isinstance(made, STRUCTURES) or not is_shared else None
         held = self._inputs(value) if built is None else built
         if any(isinstance(stage, Present) for stage in stages) and not isinstance(made, (Map, Changed)):
-            held = held.insisted_on()
-        names = [stage.name for stage in stages if isinstance(stage, (Named, Param, Attr))]
+            # That a filter is not empty says nothing of its optional parts if it has others.
+            is_decided = len(held.marks) == 1 or all(mark.gap for mark in held.marks)
+            held = held.insisted_on() if is_decided else held
+        return self._under_names(stages, held) if held.marks else held
+
+    def _under_names(self, stages: Sequence[Value], held: Held) -> Held:
+        """What the names that a value goes by add to what it is made of."""
         looked_up = next((n for n, stage in enumerate(stages[:-1]) if isinstance(stage, Call)), 0)
-        for stage in stages[:looked_up] if held.marks and not self._naming else ():
+        for stage in () if self._naming else stages[:looked_up]:
             # A principal that a helper looks up goes by its own name, and not by what the helper reads.
             if isinstance(stage, Named) and self.kind_of(stage.name) in PRINCIPALS and stage.name[-1] != "s":
                 return Held((Mark(Source(stage.name, stage), self.kind_of(stage.name)),))
-        if held.marks and not any(m.field or m.kind in PRINCIPALS for m in held.marks):
-            for name in names if not isinstance(made, (Map, Text)) else ():
-                source = held.marks[0].source._replace(label=name)
-                if syntax.has_word(name, "allow-list") and not self._naming:
-                    return Held((Mark(source, USER, listed=True),))
-                if (kind := self.kind_of(name)) and not held.firm:
-                    return Held((Mark(source, kind, gap=held.marks[0].gap),))
+        if isinstance(stages[-1], (Map, Text)) or any(m.field or m.kind in PRINCIPALS for m in held.marks):
+            return held
+        for name in (stage.name for stage in stages if isinstance(stage, (Named, Param, Attr))):
+            source = held.marks[0].source._replace(label=name)
+            if syntax.has_word(name, "allow-list") and not self._naming:
+                return Held((Mark(source, USER, listed=True),))
+            if (kind := self.kind_of(name)) and not held.firm:
+                return Held((Mark(source, kind, gap=held.marks[0].gap),))
         return held
 
     def _inputs(self, value: Value) -> Held:
@@ -226,11 +232,12 @@ class FilterReader:
     def _field(self, name: str, value: Value) -> Held:
         if name in syntax.ANY_OF:
             return self._any_of([value])
-        if self._evaluator.constant(value, ...) is None or name.endswith("__isnull"):
-            return Held(public=self.kind_of(name.removesuffix("__isnull")) in PRINCIPALS)
-        if self._evaluator.constant(value) is False:
-            return Held()
         held = self.read(value)
+        constant = ... if held.marks else self._evaluator.constant(value, ...)
+        if constant is None or name.endswith("__isnull"):
+            return Held(public=self.kind_of(name.removesuffix("__isnull")) in PRINCIPALS)
+        if constant is False:
+            return Held()
         return _no_scope(held, name) if re.search(r"(\$|__|^)[gl]te?$", name) else self._in(name, held)
 
     def _entries(self, entries: Sequence[Entry], operands: Sequence[Value] = (), field: str = "") -> Held:

@@ -51,7 +51,8 @@ def _adapters(context: Context, call: Call) -> Iterator[Function]:
         return
     callees = evaluator.callees(call)
     if len(callees) > 1 or (callees and not is_abstract(evaluator, callees[0])):
-        yield from (callee for callee in callees[1:] if callee.qualified in asking)
+        # Each gets an object of its own class, since the receiver is only known to be of the base.
+        yield from (evaluator.function(c.path, c.name) for c in callees[1:] if c.qualified in asking)
         return
     origin = "" if callees else evaluator.origin(call.receiver)
     if origin and not origin.startswith((*_AMBIENT_HOLDERS, "importlib.")):

@@ -23,7 +23,7 @@ def is_insisted_on(context: Context, reader: FilterReader, operation: Operation)
         for value in (*operation.filters, *operation.partitions)
         for part in sources(context.evaluator, value)
     )
-    choices = [part for part in parts if isinstance(part, Choice) and reader.read(part).marks]
+    choices = [part for part in parts if isinstance(part, Choice) and _drops_scope(reader, part)]
     deciding = {*choices, *(plain(test) for choice in choices for test in choice.tests)}
     helpers = {choice.frame for choice in choices}.difference(operation.event.frame.chain())
     refusals = (e for frame in helpers for e in frame.events if isinstance(e, Exit) and e.how == "raise")
@@ -35,6 +35,11 @@ def is_insisted_on(context: Context, reader: FilterReader, operation: Operation)
         if not is_about_none and not deciding.isdisjoint(subjects):
             return True
     return False
+
+
+def _drops_scope(reader: FilterReader, choice: Choice) -> bool:
+    held = {mark.source.label for option in choice.options for mark in reader.read(option).firm}
+    return any(mark.gap and mark.source.label in held for mark in reader.read(choice).marks)
 
 
 def is_looked_at(context: Context, operation: Operation, source: Source) -> bool:

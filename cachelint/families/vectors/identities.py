@@ -106,7 +106,9 @@ def _source(context: Context, atom: Input) -> Source:
     last = atom.label.rpartition(".")[2]
     kind = _KINDS.get(atom.kind, "")
     is_plural = last.endswith("s") and not last.endswith(("ss", "us", "ings"))
-    listed = atom.kind == Kind.RIGHTS or (kind in PRINCIPALS and not atom.exact and is_plural)
+    # A bare `roles` may as well be those of chat messages.
+    is_rights = atom.kind == Kind.RIGHTS and (atom.via is not None or len(words.words(atom.label)) > 1)
+    listed = is_rights or (kind in PRINCIPALS and not atom.exact and is_plural)
     configured = atom.source == "instance" or (atom.root is not None and atom.root.frame.lifetime != "call")
     if listed:
         kind = kind or USER
