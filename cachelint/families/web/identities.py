@@ -39,6 +39,8 @@ def _inputs(context: Context, view: View) -> list[Input]:
     frames = [*view.frames, *_filters(context, view.cls)]
     atoms = context.inputs.read_all(value for frame in frames for value in _outputs(frame))
     atoms += _of_serializer(context, view.cls)
+    # A view's inherited `dispatch` runs its own handlers, and not the whole site as a middleware's does.
+    atoms = tuple(a._replace(kind=None, source="gap") if a.label == "dispatch()" else a for a in atoms)
     provided = _provided(context, view)
     return [a._replace(client="") if getattr(a.root, "name", "") in provided else a for a in atoms]
 

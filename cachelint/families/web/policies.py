@@ -102,6 +102,11 @@ def _is_for_open_resources(context: Context, header: Header) -> bool:
     return False
 
 
+def is_for_anonymous(guard: Guard) -> bool:
+    said = [(naming.said(test, 12), truth) for test, truth in _simple([guard])]
+    return any(("anonymous" if truth else "authenticated") in phrase for phrase, truth in said)
+
+
 def _is_sign_in(context: Context, test: Value) -> bool:
     made = plain(test)
     if isinstance(made, Op):

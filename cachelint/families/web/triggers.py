@@ -166,4 +166,8 @@ def _is_about_cache(text: str, lowered: str, called: Set[str]) -> bool:
     is_decorated = text.lstrip().startswith("@")
     if (is_decorated or _is_view(text)) and _IN_VIEW.search(text):
         return True
-    return is_decorated and "cache" in text[: text.find("def ")] and "(request" in text
+    return (
+        is_decorated
+        and "cache" in text[: text.find("def ")]
+        and ("(request" in text or "self, request" in text)
+    )

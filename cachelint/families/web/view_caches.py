@@ -14,7 +14,7 @@ from cachelint.families.web.facts import CachedView, ResponseKey
 from cachelint.families.web.models import ViewCacheModel, is_from, true_name
 from cachelint.families.web.response_keys import key_of
 from cachelint.families.web.views import View
-from cachelint.flow.values import Attr, Call, Class, Function, Param, Value, plain
+from cachelint.flow.values import Attr, Call, Class, Function, Param, Unknown, Value, plain
 from cachelint.principals.inputs import Input
 from cachelint.principals.words import Kind
 from cachelint.summaries import texts
@@ -174,12 +174,17 @@ def _cached(context: Context, view: View, position: int, call: Call, model: View
 
 
 def _is_selective(context: Context, view: View, call: Call) -> bool:
+    """Sparing the anonymous does not count, since it keeps no signed-in caller's page from another."""
     for ending in (ending for frame in call.frame.chain() for ending in frame.exits):
-        answer = plain(ending.value)
-        inner = context.evaluator.callee(answer) if isinstance(answer, Call) else None
-        if inner and inner.qualified == view.qualified:
-            if any(map(identities.is_identity, context.inputs.read_all(g.test for g in ending.guards))):
-                return True
+        if not isinstance(answer := plain(ending.value), Call):
+            continue
+        inner = context.evaluator.callee(answer)
+        is_the_view = inner.qualified == view.qualified if inner else isinstance(plain(answer.func), Unknown)
+        tests = (
+            guard.test for guard in ending.guards if is_the_view and not policies.is_for_anonymous(guard)
+        )
+        if any(map(identities.is_identity, context.inputs.read_all(tests))):
+            return True
     return False
 
 

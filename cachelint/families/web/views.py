@@ -8,6 +8,7 @@ from cachelint.families.context import Context
 from cachelint.families.web import guards, headers
 from cachelint.families.web.guards import Check
 from cachelint.families.web.headers import Header
+from cachelint.families.web.models import is_modelled
 from cachelint.findings import Span
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
@@ -284,7 +285,10 @@ def _flattened(context: Context, decorators: Sequence[Value], depth: int = 0) ->
         inner: Sequence[Value] = ()
         if isinstance(decorator, Call) and decorator.name == "method_decorator" and decorator.args:
             given = decorator.args[0]
-            inner = containers.items(context.evaluator, given) or [given]
+            inner = [
+                _applied_inside(context, each) or each
+                for each in containers.items(context.evaluator, given) or [given]
+            ]
         elif _is_about_caching(context, decorator):
             marker = Unknown().like(decorator)
             layers, core = unwrapped(context, Call(decorator, [marker]).like(decorator), opens=True)
@@ -295,6 +299,18 @@ def _flattened(context: Context, decorators: Sequence[Value], depth: int = 0) ->
             inner = [made]
         found += _flattened(context, inner, depth + 1) if inner and depth < 4 else [decorator]
     return found
+
+
+def _applied_inside(context: Context, decorator: Value) -> Call | None:
+    """The cache that a decorator of the project's puts around the view anew for each request."""
+    if not _is_about_caching(context, decorator):
+        return None
+    view = Unknown().like(decorator)
+    wrapper = Call(decorator, [view]).like(decorator)
+    frame = context.evaluator.expand(Call(wrapper, [Param("request").like(decorator)]).like(decorator))
+    calls = (event for event in (frame.events if frame else ()) if isinstance(event, Call))
+    layers = (plain(call.func) for call in calls if [plain(each) for each in call.args] == [view])
+    return next((layer for layer in layers if isinstance(layer, Call) and is_modelled(context, layer)), None)
 
 
 def unwrapped(context: Context, value: Value, opens: bool = False) -> tuple[list[Value], Value]:
