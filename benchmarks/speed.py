@@ -12,12 +12,15 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from speed_corpora import RELEASES, count_lines, fetch, mark_as_project, typical_file, write_leaks
 from speed_tools import TOOLS, BenchmarkError, Tool
+
+from cachelint.project.snapshot import SETTLE_NANOSECONDS
 
 Runs = dict[str, Callable[[], float]]
 Row = tuple[str, str, str]
@@ -35,13 +38,17 @@ def medians(runs: Runs, repeats: int) -> dict[str, float]:
 def whole_project(
     root: Path, cache: Path, floor: Tool, tools: dict[str, Tool], repeats: int
 ) -> Iterator[Row]:
+    def cold() -> float:
+        shutil.rmtree(cache, ignore_errors=True)
+        return tools["cachelint"].seconds(root, cache=cache)
+
     runs: Runs = {"floor": partial(floor.seconds, root)}
     for name, tool in tools.items():
-        # Not timed: fills cachelint's cache, and brings each program into memory.
-        tool.seconds(root, "." if name == "cachelint" else str(typical_file(root).relative_to(root)), cache)
-        runs["cachelint, cold" if name == "cachelint" else name] = partial(tool.seconds, root)
+        tool.seconds(write_leaks(cache.with_name(f"warm-up-{name}")))  # Brings the program into memory.
         if name == "cachelint":
-            runs["cachelint, warm"] = partial(tool.seconds, root, cache=cache)
+            runs |= {"cachelint, cold": cold, "cachelint, warm": partial(tool.seconds, root, cache=cache)}
+        else:
+            runs[name] = partial(tool.seconds, root)
     times = medians(runs, repeats)
     for name, seconds in times.items():
         rivals = [rival for rival in ("floor", "semgrep") if rival in times and rival != name]
@@ -85,6 +92,7 @@ def measure(
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         root = mark_as_project(Path(shutil.copytree(source, scratch / "project")))
+        time.sleep(SETTLE_NANOSECONDS / 1e9)  # Files as new as these would be read again in every run.
         yield from whole_project(root, scratch / "cache", floor, tools, repeats)
         yield from one_changed_file(root, scratch / "cache", tools, repeats)
         if with_memory and (cachelint := tools.get("cachelint")):

@@ -4,6 +4,7 @@ A key's helpers are traced with their arguments, since the order and the branche
 """
 
 import ast
+import functools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -59,6 +60,9 @@ class KeyReader:
         self._inputs = inputs
         self._scoping = scoping
         self._known: dict[Value, Inputs] = {}
+        # One test may guard every entry of a large mapping.
+        self._mentions_tenancy = functools.cache(_mentions_tenancy)
+        self._is_looped = functools.cache(_is_looped)
 
     def read(self, value: Value) -> Inputs:
         if type(value) is Const:
@@ -252,7 +256,7 @@ class KeyReader:
         if not tests or self._is_about_tenancy(tests):
             return parts
         subjects = [*tests, *(part.value for part in parts)]
-        if any(isinstance(value, Element) for subject in subjects for value in walk(subject, 8)):
+        if any(map(self._is_looped, subjects)):
             return parts
         return self._optional(parts, "is added only under a condition", tests)
 
@@ -295,7 +299,7 @@ class KeyReader:
         return (*(part for part in parts if part.label in everywhere), *sometimes)
 
     def _is_about_tenancy(self, tests: Sequence[Value]) -> bool:
-        return any(_SINGLE_TENANT.search(getattr(v, "name", "")) for test in tests for v in walk(test, 12))
+        return any(map(self._mentions_tenancy, tests))
 
     def _operation(self, operation: Op) -> Inputs:
         operator, (subject, *rest) = operation.operator, operation.operands
@@ -381,6 +385,14 @@ class KeyReader:
 def _checked(parts: Inputs) -> Inputs:
     """Behind a call that cannot be seen, a part may have been checked, framed or given a default."""
     return tuple(part._replace(client="", framed=True, optional="") for part in parts)
+
+
+def _mentions_tenancy(test: Value) -> bool:
+    return any(_SINGLE_TENANT.search(getattr(value, "name", "")) for value in walk(test, 12))
+
+
+def _is_looped(subject: Value) -> bool:
+    return any(isinstance(value, Element) for value in walk(subject, 8))
 
 
 def _holders(tested: Iterable[Value]) -> set[Value]:
