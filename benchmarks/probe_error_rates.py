@@ -1,6 +1,6 @@
 """How often is the probe wrong? Runs the whole of it against seeded latencies, with no HTTP and no sleep.
 
-Usage: python benchmarks/probe_error_rates.py [--runs 200] [SCENARIO ...]
+Usage: python benchmarks/probe_error_rates.py [--runs 100] [SCENARIO ...]
 No scenario reports cached-token counts, so timing alone decides.
 """
 
@@ -160,7 +160,7 @@ def simulate(name: str, seed: int) -> tuple[Result, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     arguments = parser.parse_args()
     if unknown := set(arguments.scenarios) - set(SCENARIOS):
