@@ -48,8 +48,8 @@ class Comparison:
         before = [(name, site) for name, entry in lock.items() for site in entry.sites]
         after = [(position, use) for position, uses in enumerate(self.uses) for use in uses]
         pairs = pair(
-            [_access(site.path, site, lock[name]) for name, site in before],
-            [_access(use.span.path, use, entries[position]) for position, use in after],
+            [access for entry in lock.values() for access in _accesses(entry, entry.sites, outline)],
+            [access for each in zip(entries, self.uses, strict=True) for access in _accesses(*each, outline)],
             outline,
         )
         # What is missing from a file that was not wholly analysed has neither moved nor gone.
@@ -159,7 +159,28 @@ def _locked_inputs(use: Use) -> tuple[Input, ...]:
     return tuple(sorted(by_name.values()))
 
 
-def _access(path: str, access: Site | Use, entry: Entry | InventoryEntry) -> Access:
-    return Access(
-        path, access.symbol, access.action, access.key, access.inputs, entry.category, storable(entry.store)
-    )
+def _accesses(entry: Entry | InventoryEntry, sites: Sequence[Site | Use], outline: Outline) -> list[Access]:
+    def call(site: Site | Use) -> str:
+        return site.call if isinstance(site, Site) else outline.call_at(site.span)
+
+    signs = [
+        (
+            each.path if isinstance(each, Site) else each.span.path,
+            each.symbol,
+            each.action,
+            each.key,
+            each.inputs,
+        )
+        for each in sites
+    ]
+    whole = entry.verdict, frozenset(signs)
+    return [
+        Access(
+            *sign,
+            entry.category,
+            storable(entry.store),
+            whole,
+            functools.cache(functools.partial(call, site)),
+        )
+        for sign, site in zip(signs, sites, strict=True)
+    ]

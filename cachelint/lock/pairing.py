@@ -22,6 +22,10 @@ class Access(NamedTuple):
     inputs: tuple[Input, ...]
     category: str
     store: str
+    entry: Hashable
+    """Equal for the sites of an entry that has not changed at all."""
+    call: Callable[[], str]
+    """Asked only to tell like sites apart, as it takes a parse."""
 
     @property
     def place(self) -> tuple[str, str]:
@@ -45,10 +49,11 @@ def pair(before: Sequence[Access], after: Sequence[Access], outline: Outline) ->
             if value := sign(access):
                 groups.setdefault(value, []).append(index)
         candidates = [
-            (-_likeness(old, after[new]), index, new)
+            (-_likeness(old, after[new]) - (len(group) > 1 and old.call() == after[new].call()), index, new)
             for index, old in enumerate(before)
             if index not in pairs
-            for new in groups.get(sign(old), ())
+            for group in [groups.get(sign(old), [])]
+            for new in group
             if fits(old, after[new])
         ]
         for _, index, new in sorted(candidates):
@@ -71,9 +76,10 @@ def pair(before: Sequence[Access], after: Sequence[Access], outline: Outline) ->
         )
 
     known, present = {each.place for each in before}, {each.place for each in after}
+    match(lambda each: (each[:7], each.entry))
     match(lambda each: each[:5])
     match(lambda each: each.words and (each.place, each.action, shape(each.key)))
-    match(lambda each: each.inputs and each[1:])
+    match(lambda each: each.inputs and each[1:7])
     match(
         lambda each: each.words and (each.category, each.action, shape(each.key)),
         lambda _, new: new.place not in known,

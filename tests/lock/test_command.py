@@ -235,3 +235,14 @@ def test_a_file_that_was_analysed_in_part_is_locked_as_far_as_it_was_read(worksp
     workspace.write({"a.py": unresolved()})
     workspace.run("lock")
     assert ("make_key()" in text(workspace), codes(workspace)) == (True, [])
+
+
+def test_entries_that_are_alike_keep_their_own_ids(workspace):
+    source = 'from openai import OpenAI\n\nvllm = OpenAI(base_url="http://vllm:8000/v1")\n'
+    for number in range(4):
+        source += f"\n\ndef ask{number}(tenant_id, text):\n"
+        source += '    vllm.chat.completions.create(model="m", messages=text)\n'
+        source += '    vllm.completions.create(model="m", prompt=text)\n'
+    lock(workspace, {"a.py": source})
+    assert len(entries(workspace)) == 8
+    assert workspace.run("lock", "--check").exit_code == 0
