@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cachelint.findings import FileError, Finding
 from cachelint.fixes import Fixer
@@ -113,7 +113,7 @@ def check(
     unsaved = {locate(path): text for path, text in (overlays or {}).items()}
     found, errors = _locate_all(paths, unsaved)
     targets, faults = find_projects(
-        found, unsaved, strict=options.strict, force_exclude=options.force_exclude
+        found, unsaved, strict=options.strict, force_exclude=options.force_exclude, check_models=_check_models
     )
     if faults and not targets:
         raise next(iter(faults.values()))
@@ -129,6 +129,12 @@ def check(
         for baseline in distinct:
             baseline.update()
     return Result(results, tuple(errors), distinct)
+
+
+def _check_models(raw: Mapping[str, Any]) -> None:
+    from cachelint.families.registry import check_models  # Slow to import, and few projects have models.
+
+    check_models(raw)
 
 
 def _locate_all(

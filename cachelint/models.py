@@ -71,8 +71,6 @@ def is_under(dotted: str, prefixes: Iterable[str]) -> bool:
 
 def forms() -> Mapping[str, type]:
     """The dataclass of each kind of model."""
-    import cachelint.families.registry  # noqa: F401  (declares every section)
-
     return _SECTIONS
 
 

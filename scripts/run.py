@@ -48,7 +48,8 @@ def test(arguments):
 
 def lint(arguments):
     install("test", "lint")
-    return max(run("ruff", "check"), run("ruff", "format", "--check"), run("mypy", "--strict"), key=abs)
+    checks = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy", "--strict"], ["lint-imports"])
+    return max((run(*command) for command in checks), key=abs)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,9 @@ OWN_FILE = "cachelint.toml"
 PYPROJECT = "pyproject.toml"
 SCOPES = ("tenant", "user", "session")
 
+ModelCheck = Callable[[Mapping[str, Any]], None]
+"""Raises ValueError for a bad model. The families declare the forms, so it is handed in from above."""
+
 
 @dataclass(frozen=True)
 class Config:
@@ -59,7 +62,7 @@ def config_file(folder: Path) -> Path | None:
     return pyproject if isinstance(tool, dict) and "cachelint" in tool else None
 
 
-def load_config(folder: Path) -> Config:
+def load_config(folder: Path, check_models: ModelCheck | None = None) -> Config:
     path = config_file(folder)
     if path is None:
         return Config()
@@ -68,12 +71,12 @@ def load_config(folder: Path) -> Config:
     if path.name == PYPROJECT or (list(table) == ["tool"] and _has_only(table["tool"], "cachelint")):
         table = table["tool"]["cachelint"]
     try:
-        return parse_config(table)
+        return parse_config(table, check_models)
     except ValueError as error:
         raise ProjectError(f"{path}: {error}") from None
 
 
-def parse_config(table: object) -> Config:
+def parse_config(table: object, check_models: ModelCheck | None = None) -> Config:
     """Raises ValueError naming the key at fault."""
     if not isinstance(table, dict):
         raise ValueError("tool.cachelint must be a table")
@@ -83,6 +86,8 @@ def parse_config(table: object) -> Config:
             raise ValueError(f"unknown key {key!r}{suggestion(key, list(_READERS))}")
         try:
             values[key.replace("-", "_")] = _READERS[key](value)
+            if key == "models" and value and check_models:
+                check_models(value)
         except (ValueError, ProjectError) as error:
             raise ValueError(f"{key}: {error}") from None
     return Config(**values)
@@ -169,10 +174,6 @@ def _per_file_ignores(value: object) -> Mapping[str, tuple[str, ...]]:
 def _models(value: object) -> Mapping[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"expected a table, not {value!r}")
-    if value:
-        from cachelint.models import validate
-
-        validate(value)
     return value
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from cachelint.project.config import load_config
+from cachelint.project.config import ModelCheck, load_config
 from cachelint.project.errors import ProjectError
 from cachelint.project.files import Project, Scope, discover
 from cachelint.project.roots import group_by_root, marked_root
@@ -13,7 +13,12 @@ from cachelint.project.walk import Walk
 
 
 def find_projects(
-    paths: Iterable[Path], overlays: Mapping[Path, bytes], *, strict: bool | None, force_exclude: bool
+    paths: Iterable[Path],
+    overlays: Mapping[Path, bytes],
+    *,
+    strict: bool | None,
+    force_exclude: bool,
+    check_models: ModelCheck,
 ) -> tuple[list[tuple[Project, Scope]], dict[Path, ProjectError]]:
     """Each project that the located `paths` touch with the part of it that they name, outermost first.
 
@@ -27,7 +32,7 @@ def find_projects(
         if force_exclude and _excluded_from_outside(root):
             continue
         try:
-            config = load_config(root)
+            config = load_config(root, check_models)
         except ProjectError as error:
             faults[root] = error
             continue

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from cachelint.families.registry import check_models
 from cachelint.project.config import Config, load_config
 from cachelint.project.errors import ProjectError
 from cachelint.project.selection import enabled_codes
@@ -54,7 +55,7 @@ def test_spellings_of_the_same_settings(workspace, name, content):
 def test_bad_settings_name_the_file_and_the_cause(workspace, content, cause):
     workspace.write({"cachelint.toml": content})
     with pytest.raises(ProjectError, match=r"cachelint\.toml") as error:
-        load_config(workspace.root)
+        load_config(workspace.root, check_models)
     assert cause in str(error.value)
 
 

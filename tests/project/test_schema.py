@@ -6,8 +6,9 @@ import pytest
 from jsonschema import Draft7Validator
 
 from cachelint import catalog
+from cachelint.families.registry import check_models
 from cachelint.project import config
-from cachelint.project.schema import config_schema
+from cachelint.report.config_schema import config_schema
 
 SCHEMA = config_schema()
 VALIDATOR = Draft7Validator(SCHEMA)
@@ -31,7 +32,7 @@ MODELS = Path(catalog.__file__).with_name("models")
 
 def parses(table):
     try:
-        config.parse_config(table)
+        config.parse_config(table, check_models)
     except ValueError:
         return False
     return True

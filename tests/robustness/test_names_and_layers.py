@@ -147,6 +147,10 @@ class Node:
 
 
 def test_a_call_that_cannot_be_followed_is_no_pass():
-    stub = "from django.core.cache import cache\nclass Source:\n    def load(self, period): ...\nsource: Source = plug()\n"
+    stub = """from django.core.cache import cache
+class Source:
+    def load(self, period): ...
+source: Source = plug()
+"""
     body = report(key_of(False), "cache.get(slot)", "cache.set(slot, found)", "source.load(period)", "period")
     assert verdicts({"app.py": stub + body}) == ["unresolved"]

@@ -155,7 +155,9 @@ def _weighed(site: Site, missing: tuple[Part, ...], is_read: bool) -> Verdict:
     if not site.computes and (site.stores_identity or not is_read):
         return in_doubt("it records an identity" if is_read else "no read of this key was found")
     is_by_content = any(part.hashed or part.form == "text" for part in site.key) or not site.key
-    if not (site.computes or is_by_content) and all(part.kind == Kind.MODEL for part in missing):
+    if not (site.computes or site.conversation or is_by_content) and all(
+        part.kind == Kind.MODEL for part in missing
+    ):
         return in_doubt("it records a model's output, under a key that is not made from the prompt")
     if site.lifetime == "instance" and not _outlives_its_callers(site, missing):
         return in_doubt("it lives in an object that may serve one principal")

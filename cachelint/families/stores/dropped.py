@@ -126,7 +126,7 @@ def _is_for_keys(frame: Frame, results: Sequence[Value]) -> bool:
 def _is_text(context: Context, made: Value) -> bool:
     if isinstance(made, Call):
         return context.evaluator.callee(made) is None and not words.mentions(made.name, "lookup")
-    return isinstance(made, (Text, Seq, Map, Op)) or isinstance(made, Const)
+    return isinstance(made, (Text, Seq, Map, Op, Const))
 
 
 def _is_accessor(frame: Frame, operations: Sequence[Operation], lookup: Lookup) -> bool:

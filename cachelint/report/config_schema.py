@@ -5,7 +5,8 @@ import typing
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from cachelint import catalog, models
+from cachelint import catalog
+from cachelint.families.registry import model_forms
 from cachelint.project.config import SCOPES, Config
 
 Schema = dict[str, Any]
@@ -77,7 +78,7 @@ def _setting(form: Any, string: Schema) -> Schema:
 
 
 def _models() -> Schema:
-    return _table({name: {"type": "array", "items": _value(form)} for name, form in models.forms().items()})
+    return _table({name: {"type": "array", "items": _value(form)} for name, form in model_forms().items()})
 
 
 def _value(form: Any) -> Schema:
