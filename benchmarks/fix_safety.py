@@ -18,7 +18,7 @@ import speed_corpora
 
 from cachelint import engine
 from cachelint.fixes.fixer import FIXABLE
-from cachelint.fixes.rounds import repair
+from cachelint.repair import repair
 from cachelint.report import diff
 
 

@@ -14,10 +14,10 @@ import tempfile
 from pathlib import Path
 
 from cachelint import engine
-from cachelint.families.deployment.names import is_deployment_file
 from cachelint.lock import update
 from cachelint.lock.file import write_lock
 from cachelint.lock.model import Note
+from cachelint.project.deployment_names import is_deployment_file
 from cachelint.project.roots import LOCK_FILE
 
 OPTIONS = engine.Options(select=("CL6",), mark_fixable=False, jobs=1)

@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from cachelint.families.deployment.names import is_deployment_file
+from cachelint.project.deployment_names import is_deployment_file
 
 RELEASES = {
     "open-webui": "0.12.4",

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from cachelint import words
 from cachelint.analysis.jobs import Job, JobResult
-from cachelint.principals import words
 from cachelint.program.index import FileIndex
 from cachelint.program.references import CallSite, References
 

@@ -10,7 +10,6 @@ from cachelint.families.registry import FAMILIES
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Class, Function, Param, Value, plain
 from cachelint.models import Models
-from cachelint.principals.words import Vocabulary
 from cachelint.program.codebase import Codebase
 from cachelint.program.edits import IMPORT_PREFIX
 from cachelint.program.triggers import calls_in
@@ -19,6 +18,7 @@ from cachelint.summaries import arguments, routes
 from cachelint.summaries.dependencies import DependencyReader
 from cachelint.summaries.evaluator import MOST_STATEMENTS, Evaluator
 from cachelint.summaries.functions import Summaries
+from cachelint.words import Vocabulary
 
 PRINCIPALS = IMPORT_PREFIX + "<principals>"
 """Every result rests on the words that were learned, as on an import."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from cachelint.analysis.tasks import Summary
 from cachelint.models import is_under
-from cachelint.principals.words import stem
 from cachelint.project.config import Config
 from cachelint.project.files import Project
 from cachelint.project.sources import Sources
+from cachelint.words import stem
 
 
 def unmatched_names(project: Project, summaries: Mapping[str, Summary]) -> Iterator[str]:

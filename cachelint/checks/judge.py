@@ -7,7 +7,7 @@ from cachelint.families.coverage import Coverage, coverage, is_identifier, is_pr
 from cachelint.families.parts import Part
 from cachelint.findings import Basis
 from cachelint.principals.learning import Principals
-from cachelint.principals.words import PERSONAL, Kind
+from cachelint.words import PERSONAL, Kind
 
 
 class Leak(NamedTuple):

@@ -122,7 +122,7 @@ def command(
             refuse_to_overwrite(output, result)
         if fix or diff:
             from cachelint.cli import fixing
-            from cachelint.fixes.rounds import repair
+            from cachelint.repair import repair
 
             if fix and fixing.recover(result):
                 result = engine.check(paths or ["."], options)

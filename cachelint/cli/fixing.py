@@ -10,8 +10,8 @@ from cachelint import engine
 from cachelint.cli.common import tell
 from cachelint.fixes.editing.disk import undo_unfinished, write_all
 from cachelint.fixes.fixer import FIXABLE
-from cachelint.fixes.rounds import Repair
 from cachelint.project.masking import MaskedSources
+from cachelint.repair import Repair
 from cachelint.report import diff
 from cachelint.report.terminal import escape
 from cachelint.report.text import count

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from enum import IntEnum
 
+from cachelint import words
 from cachelint.families.parts import Part
-from cachelint.principals import words
 from cachelint.principals.learning import Principals
-from cachelint.principals.words import LISTS, PERSONAL, PRINCIPALS, Kind
+from cachelint.words import LISTS, PERSONAL, PRINCIPALS, Kind
 
 _NO_TABLES = Principals()
 

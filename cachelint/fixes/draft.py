@@ -12,7 +12,7 @@ from cachelint.fixes.source import scopes
 from cachelint.fixes.source.flow import Flow
 from cachelint.fixes.source.module import Module, module_of
 from cachelint.fixes.source.syntax import imported_as, last_name, parent
-from cachelint.principals.words import PRINCIPALS, Kind
+from cachelint.words import PRINCIPALS, Kind
 
 KEYWORDS = (*PRINCIPALS, Kind.CREDENTIAL)
 

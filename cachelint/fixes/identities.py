@@ -35,7 +35,7 @@ from cachelint.fixes.source.syntax import (
     start,
 )
 from cachelint.flow.values import Param
-from cachelint.principals.words import PRINCIPALS, Kind, is_settings
+from cachelint.words import PRINCIPALS, Kind, is_settings
 
 
 class Identity(NamedTuple):

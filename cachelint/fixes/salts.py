@@ -26,7 +26,7 @@ from cachelint.fixes.source.syntax import (
     parent,
     text_of,
 )
-from cachelint.principals.words import Kind, words
+from cachelint.words import Kind, words
 
 _SALT = "cache_salt"
 _COLD = "The engine's prefix cache starts cold. `cachelint probe` shows whether the engine honours the salt."

@@ -12,7 +12,7 @@ from cachelint.fixes.source.module import module_of, place
 from cachelint.fixes.source.paths import Path, meaning_of, path_of
 from cachelint.fixes.source.syntax import Function, bind, call_given, call_of, last_name, parent
 from cachelint.flow.values import Attr, Call, Const, Item, Named, Param, Text
-from cachelint.principals.words import PRINCIPALS, is_identifier
+from cachelint.words import PRINCIPALS, is_identifier
 
 _SCALARS = frozenset({"str", "int", "bytes", "UUID", "UUID4", "EmailStr"})
 _TEXT_METHODS = frozenset({"encode", "lower", "strip", "startswith", "split", "replace"})

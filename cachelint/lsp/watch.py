@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from cachelint.families.deployment.names import is_deployment_file
 from cachelint.lsp.view import View
 from cachelint.project.config import OWN_FILE, PYPROJECT
+from cachelint.project.deployment_names import is_deployment_file
 from cachelint.project.roots import LOCK_FILE
 
 _SETTINGS = (OWN_FILE, PYPROJECT, LOCK_FILE, ".gitignore")

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from cachelint import words
 from cachelint.flow.values import Param, Value
-from cachelint.principals import words
-from cachelint.principals.words import LISTS, PRINCIPALS, Kind
 from cachelint.summaries.dependencies import DependencyReader
 from cachelint.summaries.dependency import RESULT, Dependency
+from cachelint.words import LISTS, PRINCIPALS, Kind
 
 Source = Literal["parameter", "instance", "context", "deployment", "database", "computed", "gap"]
 Form = Literal["id", "number", "uuid", "text", "other", "random", "opaque"]

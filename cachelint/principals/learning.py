@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cachelint.principals import words
-from cachelint.principals.words import Kind, Vocabulary
+from cachelint import words
 from cachelint.project.config import Config
+from cachelint.words import Kind, Vocabulary
 
 _SHARE_OF_TABLES = 0.35
 """A tenant is what a good part of all tables point at."""

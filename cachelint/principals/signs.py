@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from cachelint.principals import words
+from cachelint import words
 
 # Every pattern starts with a literal, which lets the engine skip ahead.
 _PATTERNS = {

@@ -4,12 +4,12 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from cachelint.families.deployment.names import is_deployment_file
-from cachelint.families.deployment.nginx_includes import included_files
 from cachelint.findings import FileError
 from cachelint.project.config import OWN_FILE, PYPROJECT, Config
+from cachelint.project.deployment_names import is_deployment_file
 from cachelint.project.documents import decode, read_bytes
 from cachelint.project.excludes import Excludes, is_environment
+from cachelint.project.nginx_includes import included_files
 from cachelint.project.roots import LOCK_FILE, is_root
 
 _PYTHON_SUFFIXES = (".py", ".pyw")

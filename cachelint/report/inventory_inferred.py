@@ -9,11 +9,11 @@ from pathlib import Path
 from cachelint.engine import ProjectResult
 from cachelint.families.facts import settled
 from cachelint.families.stores.facts import Site
-from cachelint.principals.words import Kind
 from cachelint.program.index import dotted_name
 from cachelint.program.parsing import ParseError, parse
 from cachelint.project.config import OWN_FILE, config_file
 from cachelint.report.view import relative
+from cachelint.words import Kind
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from cachelint import words
 from cachelint.flow.values import Call, External, Named, Value
 from cachelint.models import Models, is_under, section
-from cachelint.principals import words
 from cachelint.summaries.dependency import Dependencies, Dependency, extended
 from cachelint.summaries.evaluator import Evaluator
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Set
 from typing import NamedTuple
 
+from cachelint import words
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Attr,
@@ -35,7 +36,6 @@ from cachelint.flow.values import (
     written_name,
 )
 from cachelint.models import Models
-from cachelint.principals import words
 from cachelint.summaries import ambient, arguments, calls, containers, frameworks
 from cachelint.summaries.access import Access, access_of
 from cachelint.summaries.dependency import Dependencies, Dependency, aliased, derived, extended, merged

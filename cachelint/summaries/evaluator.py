@@ -33,13 +33,13 @@ from cachelint.flow.values import (
     Value,
     either,
 )
-from cachelint.principals.words import Vocabulary
 from cachelint.program.codebase import Codebase
 from cachelint.program.index import FunctionNode, dotted_name
 from cachelint.summaries import arguments, calls, conditions, containers, routes, shortcuts, texts
 from cachelint.summaries.names import Names
 from cachelint.summaries.objects import Objects
 from cachelint.summaries.types import Types
+from cachelint.words import Vocabulary
 
 MOST_CALLS_DEEP = 20
 MOST_STATEMENTS = 600

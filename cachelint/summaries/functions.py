@@ -6,12 +6,12 @@ from typing import NamedTuple
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Class, Const, Named, Param, Present, Unknown, Value, plain
 from cachelint.models import Models
-from cachelint.principals.words import Vocabulary
 from cachelint.program.codebase import Codebase
 from cachelint.summaries import arguments
 from cachelint.summaries.dependencies import PRESENT, RETURNED, WRAPPED, DependencyReader, Question, Summarise
 from cachelint.summaries.dependency import Dependencies, Dependency, derived, merged
 from cachelint.summaries.evaluator import Evaluator
+from cachelint.words import Vocabulary
 
 _BUDGET = 40
 """Summaries that one summary may take. A call after that is a gap. It limits breadth, and not depth."""

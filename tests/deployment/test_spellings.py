@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cachelint.checks.deployment import check
-from cachelint.families.deployment.names import is_deployment_file
+from cachelint.project.deployment_names import is_deployment_file
 
 KINDS = sorted((Path(__file__).parents[2] / "fixtures" / "deployment").iterdir())
 SPELLINGS = {

@@ -5,7 +5,7 @@ import sys
 import pytest
 import yaml
 
-from cachelint.families.deployment.names import DEPLOYMENT_FILES
+from cachelint.project.deployment_names import DEPLOYMENT_FILES
 
 from ..lock import projects
 from ..workspace import LEAK

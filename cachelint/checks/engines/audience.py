@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cachelint.families.facts import Facts
 from cachelint.families.parts import Part
 from cachelint.findings import Related
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 NO_SIGN = ' The project shows no sign of tenants; if it has one only, set `tenancy = "single"`.'
 

@@ -1,11 +1,11 @@
 """CL107: the client chooses the scope, or the whole key."""
 
+from cachelint import words
 from cachelint.checks.keys.common import Case, Fault
 from cachelint.families import coverage
 from cachelint.families.parts import Part
 from cachelint.families.stores.facts import Site
-from cachelint.principals import words
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _PLACES = {
     "header": "a request header",

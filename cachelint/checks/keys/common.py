@@ -9,7 +9,7 @@ from cachelint.families.facts import Facts
 from cachelint.families.parts import Part
 from cachelint.families.stores.facts import Site
 from cachelint.findings import Confidence, Severity
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 
 class Fault(NamedTuple):

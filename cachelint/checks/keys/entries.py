@@ -11,7 +11,7 @@ from cachelint.families.parts import key_inputs
 from cachelint.families.stores.facts import Site
 from cachelint.families.stores.models import WRITING
 from cachelint.findings import InventoryEntry, Use
-from cachelint.principals.words import PRINCIPALS, Kind
+from cachelint.words import PRINCIPALS, Kind
 
 
 def inventory(facts: Facts) -> Iterator[InventoryEntry]:

@@ -3,7 +3,7 @@
 from cachelint.checks.keys.common import Case, Fault
 from cachelint.families import coverage
 from cachelint.families.parts import Part
-from cachelint.principals.words import PRINCIPALS, Kind
+from cachelint.words import PRINCIPALS, Kind
 
 
 def check(case: Case) -> Fault | None:

@@ -4,13 +4,13 @@ import dataclasses
 import re
 from collections.abc import Callable, Sequence
 
+from cachelint import words
 from cachelint.checks.judge import REVIEW, Leak, Safe, Unknown, Verdict, judge
 from cachelint.families import coverage
 from cachelint.families.facts import Facts
 from cachelint.families.parts import Part
 from cachelint.families.stores.facts import KeyFunction, SchemaPerTenant, Site
-from cachelint.principals import words
-from cachelint.principals.words import PERSONAL, Kind
+from cachelint.words import PERSONAL, Kind
 
 
 def with_settings(site: Site, facts: Facts) -> Site:

@@ -8,7 +8,7 @@ from cachelint.checks.keys.verdicts import Judged, logical_caches
 from cachelint.families.facts import Facts
 from cachelint.families.stores.facts import Use
 from cachelint.findings import Finding, Missing, Related
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _ORDER = ("CL107", "CL109", "CL104", "CL103", "CL101", "CL102", "CL110", "CL106", "CL105")
 _ACTIONS = {

@@ -1,7 +1,7 @@
 """CL110: a caller's token, rights or adapter shapes the value, and is not in the key."""
 
 from cachelint.checks.keys.common import Case, Fault, how_to_add
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _NAMES: dict[str | None, str] = {
     Kind.CREDENTIAL: "credential (as a digest)",

@@ -2,7 +2,7 @@
 
 from cachelint.checks.keys.common import Case, Fault, how_to_add
 from cachelint.families import coverage
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 
 def check(case: Case) -> Fault | None:

@@ -1,7 +1,7 @@
 """CL101: the value depends on the tenant, or is a model's output, and the key names no tenant."""
 
 from cachelint.checks.keys.common import Case, Fault, how_to_add, listed
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 
 def check(case: Case) -> Fault | None:

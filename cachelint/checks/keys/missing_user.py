@@ -1,7 +1,7 @@
 """CL102: the value depends on the user, and the key does not."""
 
 from cachelint.checks.keys.common import Case, Fault, how_to_add, listed
-from cachelint.principals.words import PERSONAL, Kind
+from cachelint.words import PERSONAL, Kind
 
 
 def check(case: Case) -> Fault | None:

@@ -6,7 +6,7 @@ from cachelint.checks.keys import ambiguous_key, optional_scope
 from cachelint.checks.keys.common import Case, Fault, how_to_add
 from cachelint.families import coverage
 from cachelint.families.stores.facts import Site
-from cachelint.principals.words import PRINCIPALS, Kind
+from cachelint.words import PRINCIPALS, Kind
 
 _CODES = {Kind.TENANT: "CL101", Kind.USER: "CL102", Kind.SESSION: "CL103"}
 

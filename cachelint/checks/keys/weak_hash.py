@@ -2,7 +2,7 @@
 
 from cachelint.checks.keys.common import Case, Fault
 from cachelint.families.parts import Part
-from cachelint.principals.words import PRINCIPALS, Kind
+from cachelint.words import PRINCIPALS, Kind
 
 _ADVICE = "Hash the whole input with SHA-256 or an HMAC, and keep at least 128 bits of the digest."
 

@@ -8,7 +8,7 @@ from cachelint.checks.llm_caches.verdict import Place, Verdict
 from cachelint.families.facts import Facts, settled
 from cachelint.families.llm_caches.facts import HttpCache, HttpCacheInstalled, HttpRequest, Sent
 from cachelint.findings import Finding, Related
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _CODES: dict[str | None, str] = {Kind.TENANT: "CL101", Kind.USER: "CL102", Kind.SESSION: "CL103"}
 _AIOHTTP = "aiohttp-client-cache"

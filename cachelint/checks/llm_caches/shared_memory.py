@@ -9,7 +9,7 @@ from cachelint.families.facts import Facts, settled
 from cachelint.families.llm_caches.facts import Conversation
 from cachelint.families.parts import Part
 from cachelint.findings import Finding, Related
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _NARROWEST_FIRST = (Kind.SESSION, Kind.USER, Kind.TENANT)
 

@@ -20,7 +20,7 @@ from cachelint.families.vectors.facts import (
 )
 from cachelint.families.vectors.identities import field_stem, is_author, kind_of
 from cachelint.findings import Span
-from cachelint.principals.words import Vocabulary
+from cachelint.words import Vocabulary
 
 _APPLIED: tuple[Role, ...] = ("payload", "partition", "filter", "argument", "late")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cachelint import words
 from cachelint.checks.keys.evidence import with_settings
 from cachelint.families import coverage
 from cachelint.families.facts import Facts, settled
@@ -9,7 +10,6 @@ from cachelint.families.parts import Part
 from cachelint.families.stores.facts import Site
 from cachelint.families.web.facts import HitDelay
 from cachelint.findings import Finding, Related
-from cachelint.principals import words
 
 
 def check(facts: Facts) -> Iterator[Finding]:

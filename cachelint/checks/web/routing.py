@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from cachelint import words
 from cachelint.families.deployment.facts import Route
 from cachelint.families.facts import Facts
 from cachelint.families.parts import Part
@@ -18,8 +19,7 @@ from cachelint.families.web.facts import (
 )
 from cachelint.families.web.identities import is_from_host
 from cachelint.findings import Span
-from cachelint.principals import words
-from cachelint.principals.words import PERSONAL, Kind
+from cachelint.words import PERSONAL, Kind
 
 _BUILT_IN = words.Vocabulary()
 

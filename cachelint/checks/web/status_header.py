@@ -18,7 +18,7 @@ from cachelint.families.web.facts import (
     UpstreamStatus,
 )
 from cachelint.findings import Finding, Related, Span
-from cachelint.principals.words import PERSONAL
+from cachelint.words import PERSONAL
 
 _MOST_RELATED = 8
 

@@ -19,7 +19,7 @@ from cachelint.families.web.facts import (
 )
 from cachelint.families.web.identities import is_from_host
 from cachelint.findings import Finding, Input, InventoryEntry, Related
-from cachelint.principals.words import PERSONAL, PRINCIPALS, Kind
+from cachelint.words import PERSONAL, PRINCIPALS, Kind
 
 _IN_URL = ("path", "query")
 _REST_DEFAULT = SignIn(("authorization", "cookie"))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from crossplane.errors import NgxParserBaseException
 from crossplane.lexer import _lex_file_object  # The public `lex` only takes a file name.
 
-from cachelint.families.deployment.nginx_includes import IncludePaths
 from cachelint.families.deployment.templates import without_actions
 from cachelint.families.deployment.words import Unreadable, Word, through
 from cachelint.findings import Span
+from cachelint.project.nginx_includes import IncludePaths
 
 _MOST_DIRECTIVES = 200_000
 

@@ -10,10 +10,10 @@ from cachelint.families.deployment.engines import Invocation, Option, Surroundin
 from cachelint.families.deployment.environment import endpoints
 from cachelint.families.deployment.facts import Endpoint, EngineLaunch
 from cachelint.families.deployment.files import Files
-from cachelint.families.deployment.names import is_shell_script
 from cachelint.families.deployment.relevance import plainly_launches
 from cachelint.families.deployment.templates import interpolate, without_actions
 from cachelint.families.deployment.words import Unreadable, Word, base_name
+from cachelint.project.deployment_names import is_shell_script
 
 _SHELL = re.compile(r"(?:ba|da|a|z)?sh")
 _REDIS_PROGRAM = re.compile(r"(?:redis|valkey|keydb)(?:-stack)?-(server|cli)")

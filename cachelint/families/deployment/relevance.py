@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from cachelint.families.deployment.names import is_dockerfile, is_shell_script
 from cachelint.families.deployment.words import base_name
+from cachelint.project.deployment_names import is_dockerfile, is_shell_script
 
 _ENGINE_WORDS = (
     *("vllm", "sglang", "llama-server", "llama.cpp", "llama-cpp", "ollama", "text-generation-", "trtllm"),

@@ -9,8 +9,8 @@ from cachelint.families.engines.injection import injected
 from cachelint.families.engines.models import EngineModel, engine_at, is_hosted_domain, names_a_vendor
 from cachelint.families.engines.sources import own_name, reads_environment, scopes_of
 from cachelint.flow.values import Attr, Call, Const, Instance, Item, Param, Text, Value
-from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import texts
+from cachelint.words import PRINCIPALS, Kind
 
 _AUTHORITY = re.compile(r"\w+://(?:[^/@]*@)?(?P<host>[^/:?#]*)(?::(?P<port>\d{1,5})(?!\d))?")
 _SETTING = re.compile(r"(?i)\w+_(?:url|uri|base|host|endpoint|address)")

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.engines import salts
 from cachelint.families.engines.facts import Override, Salt
@@ -24,7 +25,6 @@ from cachelint.flow.values import (
     Value,
     walk,
 )
-from cachelint.principals import words
 from cachelint.summaries import containers, texts
 from cachelint.summaries.arguments import keyword_entries
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.engines import bodies, scripts, senders
 from cachelint.families.engines.addresses import address_of
@@ -36,7 +37,6 @@ from cachelint.flow.values import (
     plain,
     written_name,
 )
-from cachelint.principals import words
 from cachelint.summaries import containers, texts
 
 _DECOYS = re.compile(r"(?i)(?:x-)?cache.?salt|salt|prompt_cache_key|extra_key")

@@ -19,9 +19,9 @@ from cachelint.flow.values import (
     Value,
 )
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import Kind
 from cachelint.summaries import containers, texts
 from cachelint.summaries.arguments import keyword_entries
+from cachelint.words import Kind
 
 _MOST_DEPTH = 6
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.engines.facts import KvCache, OwnKvCache
 from cachelint.families.engines.reach import at_hand
@@ -31,9 +32,8 @@ from cachelint.flow.values import (
     walk,
     written_name,
 )
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _TOKENS = re.compile(
     r"(?:^|[._])(?:(?:token|input|prompt)_ids|token_(?:blocks?|chunks?)|(?:prompt|prefix|block|chunk|page)_tokens)$|(?:^|\.)tokens$"

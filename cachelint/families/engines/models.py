@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from cachelint import words
 from cachelint.models import Models, section
-from cachelint.principals import words
 
 
 @section("engine")

@@ -5,7 +5,7 @@ from cachelint.families.parts import Part, part_of
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Attr, Item, Param, Value, walk
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import PRINCIPALS, Kind
+from cachelint.words import PRINCIPALS, Kind
 
 _MOST_FIELDS = 12
 

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.engines.facts import Override, Salt
 from cachelint.families.engines.sources import own_name, reads_environment, scopes_of
@@ -26,11 +27,10 @@ from cachelint.flow.values import (
     Value,
     walk,
 )
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers
 from cachelint.summaries.evaluator import Evaluator
+from cachelint.words import PRINCIPALS, Kind
 
 _HASHES = re.compile(r"(?:hashlib|hmac|xxhash|blake3|mmh3|zlib)\.|uuid\.uuid[35]|builtins\.hash$")
 _REWRITES = re.compile(

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from cachelint.flow.values import Attr, Call, External, Item, Value
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import Kind
 from cachelint.summaries import texts
 from cachelint.summaries.access import access_of
 from cachelint.summaries.evaluator import Evaluator
+from cachelint.words import Kind
 
 _SETTING_READERS = frozenset({"getenv", "getenvb", "env", "config", "required", "get_secret"})
 

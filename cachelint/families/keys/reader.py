@@ -8,6 +8,7 @@ import functools
 import re
 from collections.abc import Iterable, Sequence
 
+from cachelint import words
 from cachelint.families.keys import digests, framing
 from cachelint.flow.values import (
     Attr,
@@ -37,13 +38,12 @@ from cachelint.flow.values import (
     written_name,
 )
 from cachelint.models import is_under
-from cachelint.principals import words
 from cachelint.principals.inputs import Input, InputReader, Inputs, default_of, derived, merged
-from cachelint.principals.words import LISTS, PRINCIPALS, Kind
 from cachelint.summaries import calls, containers, texts
 from cachelint.summaries.access import Access, access_of
 from cachelint.summaries.ambient import by_name as ambient_by_name
 from cachelint.summaries.dependencies import CONVERSIONS
+from cachelint.words import LISTS, PRINCIPALS, Kind
 
 _SCOPE_BUILDERS = frozenset({"scoped_key", "cache_salt", "tenant_namespace"})
 # Branches for a single tenant, for nobody, and for a key that has its prefix already.

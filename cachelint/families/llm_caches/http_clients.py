@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.engines.holders import Held, ask_who_made, given, holdings, identities, parts
 from cachelint.families.llm_caches.facts import HttpCache, HttpCacheInstalled, HttpRequest, Sent
@@ -21,10 +22,9 @@ from cachelint.flow.values import (
     walk,
     written_name,
 )
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
+from cachelint.words import PRINCIPALS, Kind
 
 _REDACTED = (
     *("authorization", "proxy-authorization", "x-api-key", "x-auth-token", "x-api-token", "x-access-token"),

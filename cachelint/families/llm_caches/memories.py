@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.engines.holders import (
     Held,
@@ -18,9 +19,8 @@ from cachelint.families.llm_caches.facts import Conversation
 from cachelint.families.llm_caches.models import MemoryModel, model_of
 from cachelint.families.parts import Part
 from cachelint.flow.values import Attr, Call, Function, Value, plain, written_name
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _MEMORY_ARGUMENTS = ("memory", "chat_memory", "model_context", "session")
 _RUNS = frozenset({"invoke", "ainvoke", "stream", "astream", "astream_events", "update_state"})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores import disk
 from cachelint.families.stores.homes import is_cache_name, may_outlive_call
@@ -24,7 +25,6 @@ from cachelint.flow.values import (
     walk,
     written_name,
 )
-from cachelint.principals import words
 from cachelint.summaries import calls
 
 _WRITING_VERBS = words.LISTS["writing"] | {"cache", "keep", "remember"}

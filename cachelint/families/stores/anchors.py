@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from cachelint import words
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Attr,
@@ -22,7 +23,6 @@ from cachelint.flow.values import (
     plain,
     walk,
 )
-from cachelint.principals import words
 from cachelint.summaries.evaluator import Evaluator
 
 _PACKERS = frozenset(

@@ -10,7 +10,7 @@ from cachelint.families.stores.facts import Site
 from cachelint.families.stores.operations import Operation
 from cachelint.flow.values import Attr, Function, Param, plain, walk
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import PERSONAL, Kind
+from cachelint.words import PERSONAL, Kind
 
 
 def key_hooks(context: Context, operation: Operation) -> set[str]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.guards import absent_under
 from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.operations import Operation
 from cachelint.flow.values import Call, Const, Named, Op, Value, plain, walk
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import Kind
 from cachelint.summaries.access import access_of
 from cachelint.summaries.dependencies import DependencyReader
 from cachelint.summaries.dependency import Dependency, derived
+from cachelint.words import Kind
 
 _NAMES_ITS_OBJECT = (("id",), ("pk",), ("uuid",), ("token",), ("url",), ("api", "key"))
 

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.anchors import is_only_packed
 from cachelint.families.stores.guards import is_logging
@@ -24,9 +25,8 @@ from cachelint.flow.values import (
     plain,
     walk,
 )
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _IDENTITIES = (Kind.TENANT, Kind.USER, Kind.CREDENTIAL)
 _MOST_VALUES = 200

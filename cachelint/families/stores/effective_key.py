@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.keys import describe
 from cachelint.families.stores.operations import Operation, Store
@@ -18,9 +19,8 @@ from cachelint.flow.values import (
     plain,
     walk,
 )
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import PRINCIPALS
+from cachelint.words import PRINCIPALS
 
 
 def whole_key(operation: Operation) -> tuple[Value, ...]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores import memoizers, slots
 from cachelint.families.stores.accesses import accesses
@@ -14,7 +15,6 @@ from cachelint.families.stores.purposes import is_conversation
 from cachelint.families.stores.settings import settings_facts
 from cachelint.families.stores.sites import site_of
 from cachelint.flow.values import walk
-from cachelint.principals import words
 from cachelint.summaries import texts
 
 

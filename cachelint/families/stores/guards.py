@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.accesses import accesses
 from cachelint.families.stores.homes import Home
@@ -25,9 +26,8 @@ from cachelint.flow.values import (
     walk,
     written_name,
 )
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import PRINCIPALS, Kind
+from cachelint.words import PRINCIPALS, Kind
 
 _COMPARISONS = frozenset({"Eq", "NotEq", "Is", "IsNot", "In", "NotIn"})
 _REFUSAL = re.compile(r"permission|forbidden|denied|unauthori|403", re.IGNORECASE)

@@ -5,6 +5,7 @@ import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
@@ -31,7 +32,6 @@ from cachelint.flow.values import (
     written_name,
 )
 from cachelint.models import is_under, section
-from cachelint.principals import words
 from cachelint.summaries.containers import picked_from
 
 _CONTAINERS = frozenset({"dict", "list", "defaultdict", "OrderedDict", "deque", "WeakValueDictionary"})

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.homes import Home, home_of, is_cache_name
 from cachelint.families.stores.models import MemoizerModel
@@ -26,7 +27,6 @@ from cachelint.flow.values import (
     written_name,
 )
 from cachelint.models import is_under
-from cachelint.principals import words
 from cachelint.program.index import MODULE
 from cachelint.program.parsing import ParseError
 from cachelint.program.parsing.host import host_parse

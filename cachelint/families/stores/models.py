@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from cachelint import words
 from cachelint.models import Models, section
-from cachelint.principals import words
 
 Action = Literal["read", "write", "append", "fetch", "claim", "delete", "scan", "count"]
 WRITING: tuple[Action, ...] = ("write", "append", "fetch", "claim")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.anchors import Origin, origin_of
 from cachelint.families.stores.homes import Home, home_of, is_cache_name, may_outlive_call
@@ -24,7 +25,6 @@ from cachelint.flow.values import (
     written_name,
 )
 from cachelint.models import is_under
-from cachelint.principals import words
 from cachelint.summaries import containers, texts
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from cachelint import words
 from cachelint.families.stores.anchors import is_only_packed
 from cachelint.families.stores.dependence import verdict_tests
 from cachelint.families.stores.lookups import Lookup, is_served
 from cachelint.families.stores.operations import Operation
 from cachelint.flow.values import Call, Const, Map, Named, Op, Param, Value, plain, walk, written_name
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import LISTS, Kind
+from cachelint.words import LISTS, Kind
 
 _CLOCKS_AND_LOCKS = frozenset({"time", "monotonic", "now", "utcnow", "Lock", "RLock", "Semaphore", "Event"})
 

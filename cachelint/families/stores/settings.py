@@ -6,8 +6,8 @@ from cachelint.families.context import Context
 from cachelint.families.parts import Part, part_of
 from cachelint.families.stores.facts import KeyFunction, SchemaPerTenant
 from cachelint.flow.values import Call, Const, Entry, Value
-from cachelint.principals.words import Kind
 from cachelint.summaries import containers, texts
+from cachelint.words import Kind
 
 _SCHEMA_PACKAGES = ("django_tenants.", "tenant_schemas.")
 

@@ -4,6 +4,7 @@ import ast
 import dataclasses
 from collections.abc import Iterable, Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.keys import describe
 from cachelint.families.parts import Part, part_of
@@ -30,9 +31,8 @@ from cachelint.families.stores.purposes import holds_no_data, is_conversation, r
 from cachelint.findings import Span
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Attr, Call, Const, Function, Named, Param, Value, plain, walk
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import LISTS, PERSONAL, Kind
+from cachelint.words import LISTS, PERSONAL, Kind
 
 _MOST_PLAIN_INPUTS = 12
 _FEW_CALLERS = 12

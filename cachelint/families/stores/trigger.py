@@ -5,9 +5,9 @@ from collections.abc import Set
 
 from cachelint.families.stores.models import MemoizerModel, StoreModel
 from cachelint.models import Models
-from cachelint.principals.words import LISTS
 from cachelint.program.index import USES_MAPPING
 from cachelint.program.triggers import AnyOf, Trigger
+from cachelint.words import LISTS
 
 _SETTINGS = ("key_function", "django_tenants", "tenant_schemas")
 _NAMED = AnyOf("cache", "redis", "memo(?!r)", "valkey", then=r"\w*(?:\(\))?[.\[(]")

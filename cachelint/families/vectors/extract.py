@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.vectors import (
     afterwards,
@@ -48,7 +49,6 @@ from cachelint.flow.values import (
     Value,
     walk,
 )
-from cachelint.principals import words
 from cachelint.summaries import texts
 
 VECTOR_COLUMN = re.compile(

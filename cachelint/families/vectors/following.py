@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.vectors.values import is_abstract, name_of
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Function, Param, Value, plain, walk
-from cachelint.principals import words
 from cachelint.summaries import arguments
 
 _AMBIENT_HOLDERS = ("flask.", "fastapi.", "starlette.", "streamlit.session_state")

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.guards import is_authorised_before
 from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, TENANT, USER
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Class, Named, Param, Value
-from cachelint.principals import words
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import Kind, Vocabulary
+from cachelint.words import Kind, Vocabulary
 
 _KINDS: dict[Kind | None, str] = {Kind.TENANT: TENANT, Kind.USER: USER, Kind.SESSION: RESOURCE}
 _LOOKUPS = frozenset({"in", "exact", "id", "pk", "keyword", "raw"})

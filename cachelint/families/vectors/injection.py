@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.vectors.expressions import HOLE, Piece, flatten
 from cachelint.families.vectors.facts import PRINCIPALS, USER
@@ -25,7 +26,6 @@ from cachelint.flow.values import (
     plain,
     walk,
 )
-from cachelint.principals import words
 from cachelint.summaries import texts
 from cachelint.summaries.access import access_of
 

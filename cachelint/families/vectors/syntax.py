@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from cachelint.families.vectors.values import name_of
 from cachelint.flow.values import Const, Value
-from cachelint.principals.words import LISTS, words
+from cachelint.words import LISTS, words
 
 ANY_OF = LISTS["filter-any-of"]
 NONE_OF = LISTS["filter-none-of"]

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.vectors.facts import PRINCIPALS, Role, VectorScope
 from cachelint.families.vectors.filters import FilterReader
@@ -13,7 +14,6 @@ from cachelint.families.vectors.identities import kind_of
 from cachelint.families.vectors.values import FILTER_NAME, sources
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Choice, Const, Instance, Named, Param, Value, plain
-from cachelint.principals import words
 
 _NO_OWNERS = ("passing-id", "shared-thing", "session")
 

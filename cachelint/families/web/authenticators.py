@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.web import naming, views
 from cachelint.families.web.facts import SignIn
 from cachelint.families.web.views import View
 from cachelint.flow.values import Assign, Attr, Call, Class, Function, Instance, Item, Value, plain
-from cachelint.principals import words
 from cachelint.summaries import containers, texts
 
 

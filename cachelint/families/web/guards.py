@@ -10,9 +10,9 @@ from cachelint.families.parts import Part
 from cachelint.families.web import naming
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Class, Exit, Function, Global, Param, Value, walk, written_name
-from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers
 from cachelint.summaries.routes import HTTP_METHODS
+from cachelint.words import PRINCIPALS, Kind
 
 ROUTE_DECORATORS = HTTP_METHODS | {"route", "api_route", "expose"}
 _LISTS = ("dependencies", "guards", "permission_classes", "decorators", "method_decorators", "middleware")

@@ -9,9 +9,9 @@ from cachelint.families.web.views import View, traced_methods
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Class, Exit, Param, Value
 from cachelint.principals.inputs import Input, Inputs
-from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
 from cachelint.summaries.frameworks import read_by_serializer
+from cachelint.words import PRINCIPALS, Kind
 
 _PERSONAL = (*PRINCIPALS, Kind.CREDENTIAL, Kind.RIGHTS)
 _READS_CALLER = re.compile(r"request\b|current_")

@@ -2,8 +2,8 @@
 
 import re
 
+from cachelint import words
 from cachelint.flow.values import Attr, Call, Const, Global, Imported, Named, Op, Param, Value, walk
-from cachelint.principals import words
 
 _HIT_FLAG = re.compile(
     r"((is|was) )?(\w+ )?cache (hit|miss|status|state|result|age( seconds)?|used)|((is|was) )?cached( at)?"

@@ -11,8 +11,8 @@ from cachelint.families.web.facts import SitePolicy, ViewPolicy
 from cachelint.families.web.headers import Header
 from cachelint.families.web.views import View
 from cachelint.flow.values import Call, Choice, Guard, Op, Value, plain
-from cachelint.principals.words import Kind
 from cachelint.summaries import containers, texts
+from cachelint.words import Kind
 
 _ABOUT_SIGN_IN = re.compile(
     r"\b(authenticated|authorization|user|cookies?|token|session|api key|principal)\b"

@@ -12,8 +12,8 @@ from cachelint.families.web.models import ViewCacheModel, is_from
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Assign, Call, Class, Const, Function, Instance, Op, Param, Value, walk
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
+from cachelint.words import PRINCIPALS, Kind
 
 _CONSTRUCTORS = "rest_framework_extensions"
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.parts import Part
 from cachelint.families.web import authenticators, identities, naming, routers, view_caches
@@ -17,9 +18,8 @@ from cachelint.families.web.facts import (
 )
 from cachelint.families.web.response_keys import key_of
 from cachelint.flow.values import Assign, Class, Const, Function, Value, written_name
-from cachelint.principals import words
-from cachelint.principals.words import PRINCIPALS, Kind
 from cachelint.summaries import containers, texts
+from cachelint.words import PRINCIPALS, Kind
 
 _DEFAULT_KEYS = {
     "DEFAULT_CACHE_KEY_FUNC": view_caches.EXTENSIONS,

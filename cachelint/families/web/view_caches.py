@@ -16,8 +16,8 @@ from cachelint.families.web.response_keys import key_of
 from cachelint.families.web.views import View
 from cachelint.flow.values import Attr, Call, Class, Function, Param, Unknown, Value, plain
 from cachelint.principals.inputs import Input
-from cachelint.principals.words import Kind
 from cachelint.summaries import texts
+from cachelint.words import Kind
 
 EXTENSIONS = "drf-extensions"
 _MIXIN_KEYS = {"List": "list_cache_key_func", "Retrieve": "object_cache_key_func"}

@@ -18,7 +18,7 @@ from cachelint.fixes.source.syntax import (
     is_only_shown,
     parent,
 )
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _VERSIONS = (
     "If a change must reach other entries, put a version of the data in the key too, and raise the version "

@@ -18,7 +18,7 @@ from cachelint.fixes.source.syntax import (
     parent,
     text_of,
 )
-from cachelint.principals.words import words
+from cachelint.words import words
 
 _ABOUT_ALL_ENTRIES = frozenset({"cache_clear", "cache_close", "cache_info", "cache_parameters", "clear"})
 _KEYED = frozenset({"delete", "invalidate", "set", "evict", "unlink"})

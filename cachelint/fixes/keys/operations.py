@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from cachelint.fixes.source.flow import COPIERS
 from cachelint.fixes.source.syntax import arguments, call_given, call_of, last_name, parent
-from cachelint.principals.words import words
+from cachelint.words import words
 
 Action = Literal["read", "write", "delete", "scan"]
 

@@ -13,7 +13,7 @@ from cachelint.fixes.keys.wrapping import Wrapper
 from cachelint.fixes.plan import COLD_CACHES, Plan, Unsure
 from cachelint.fixes.source.module import place
 from cachelint.fixes.source.syntax import Function, function_of, is_within
-from cachelint.principals.words import Kind
+from cachelint.words import Kind
 
 _KINDS = {"CL101": (Kind.TENANT, Kind.USER), "CL102": (Kind.USER,), "CL103": (Kind.SESSION,)}
 

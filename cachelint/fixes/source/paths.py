@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.module import source
 from cachelint.fixes.source.syntax import last_name, text_of
-from cachelint.principals.words import is_ambient, words
+from cachelint.words import is_ambient, words
 
 _MOST_ALIASES = 6
 _FORMS = {

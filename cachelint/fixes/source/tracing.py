@@ -12,12 +12,12 @@ from cachelint.fixes.source.syntax import ancestors
 from cachelint.flow.frames import Frame
 from cachelint.flow.statements import Tracer
 from cachelint.flow.values import Call, Class, External, Function, Guard, Value
-from cachelint.principals.words import Vocabulary
 from cachelint.program.codebase import Codebase
 from cachelint.program.index import FileIndex, Lines, build_index, first_line
 from cachelint.program.references import CallSite, References
 from cachelint.summaries import arguments, routes
 from cachelint.summaries.evaluator import Evaluator
+from cachelint.words import Vocabulary
 
 _BUDGET = 5_000
 """Statements traced for one question."""

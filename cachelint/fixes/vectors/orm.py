@@ -12,7 +12,7 @@ from cachelint.fixes.source.module import editable, module_of, place, source
 from cachelint.fixes.source.paths import meaning_of
 from cachelint.fixes.source.syntax import Function, function_of, is_within, last_name, start
 from cachelint.flow.values import Attr, walk
-from cachelint.principals.words import words
+from cachelint.words import words
 
 _DISTANCES = frozenset({"distance", "product"})
 _RELATIONS = frozenset({"ForeignKey", "OneToOneField"})

@@ -10,7 +10,7 @@ from cachelint.fixes.plan import Plan, Unsure
 from cachelint.fixes.source.syntax import last_name, text_of
 from cachelint.fixes.vectors import filters, orm, partitions
 from cachelint.fixes.vectors.indexes import Indexes, Library
-from cachelint.principals.words import Kind, axis_of, words
+from cachelint.words import Kind, axis_of, words
 
 
 class VectorPlanner:

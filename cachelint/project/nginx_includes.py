@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
-from cachelint.families.deployment.names import may_be_nginx, without_template_suffix
+from cachelint.project.deployment_names import may_be_nginx, without_template_suffix
 
 _INCLUDE = re.compile(r"""(?m)(?:^|[;{}])[ \t]*include[ \t]+["']?([^\s;"']+)["']?\s*(?=;)""")
 _WILDCARD = re.compile(r"[*?\[]")
