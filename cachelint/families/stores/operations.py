@@ -22,6 +22,7 @@ from cachelint.flow.values import (
     Seq,
     Spread,
     Value,
+    plain,
     written_name,
 )
 from cachelint.models import is_under
@@ -113,7 +114,10 @@ def _mapping(context: Context, value: Value) -> Store | None:
         or (home.lifetime == "call" and not is_cache_name(home.name))
     ):
         return None
-    is_known = is_cache_name(home.name) or bool(model and model.mapping)
+    owner = home.identity.partition(":")[2]  # the class or function, without its file
+    is_known = is_cache_name(f"{home.name} {owner if home.lifetime != 'call' else ''}") or bool(
+        model and model.mapping
+    )
     return Store(
         home, model.name if model else "dict", is_known, value if context.evaluator.instance(value) else None
     )
@@ -160,6 +164,8 @@ def _of_call(context: Context, call: Call) -> Iterator[Operation]:
         yield from _by_method(context, call, method, _library_store(context, model, receiver), scopes)
     elif name in _MAPPING and _is_plain_mapping(context, receiver, model):
         if store := _mapping(context, receiver):
+            if name == "pop" and _is_used(call):  # as to move an entry to the fresh end of an LRU
+                yield from _by_method(context, call, _MAPPING["get"], store, ())
             yield from _by_method(context, call, _MAPPING[name], store, ())
     elif (
         usual
@@ -177,6 +183,10 @@ def _of_call(context: Context, call: Call) -> Iterator[Operation]:
                 v for word, v in call.keywords.items() if word in ("namespace", "version", "collection")
             )
             yield from _by_method(context, call, usual, unknown_store(context, receiver, is_named), scopes)
+
+
+def _is_used(call: Call) -> bool:
+    return any(plain(variable) is call for variable in call.frame.variables.values())
 
 
 def _is_sub_client(receiver: Value) -> bool:
