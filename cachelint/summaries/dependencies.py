@@ -1,12 +1,8 @@
-"""What a value depends on. A project's function is read through its summary, however deep it lies.
-
-A library's call depends on its receiver and its arguments, and on nothing else.
-"""
+"""What a value depends on. A project's function is read through its summary, however deep it lies."""
 
 import ast
 import re
 from collections.abc import Callable, Iterable, Set
-from typing import NamedTuple
 
 from cachelint import words
 from cachelint.flow.frames import Frame
@@ -22,7 +18,6 @@ from cachelint.flow.values import (
     Global,
     Imported,
     Instance,
-    Item,
     Map,
     Module,
     Named,
@@ -36,35 +31,22 @@ from cachelint.flow.values import (
     written_name,
 )
 from cachelint.models import Models
-from cachelint.summaries import ambient, arguments, calls, containers, frameworks
+from cachelint.summaries import (
+    ambient,
+    calls,
+    containers,
+    frameworks,
+    library_calls,
+    project_calls,
+)
 from cachelint.summaries.access import Access, access_of
 from cachelint.summaries.dependency import Dependencies, Dependency, aliased, derived, extended, merged
 from cachelint.summaries.evaluator import Evaluator
 from cachelint.summaries.model_calls import model_output
+from cachelint.summaries.questions import RETURNED, Question, Summarise, constants_of
 
-RETURNED = "<returned>"
-WRAPPED = "<wrapped>"
-PRESENT = "<present>"
-CONVERSIONS = words.LISTS["conversion"]
-"""Calls whose result is their argument or receiver in another representation."""
 _INERT_KEYWORDS = frozenset({"timeout", "logger", "callbacks", "callback", "extra"})
 _TYPE_DRESSING = re.compile(r"(Model|Read|Schema|Dep|DB|s)$|^Http(?=Request)")
-
-
-class Question(NamedTuple):
-    """What a summary answers."""
-
-    path: str
-    name: str
-    subject: str
-    """RETURNED; WRAPPED, for what a decorator gives its function; or a parameter that it may change."""
-    receiver: tuple[str, str] | None = None
-    constants: tuple[tuple[str, object], ...] = ()
-    """Arguments that settle which branches run: True, False, None or PRESENT."""
-
-
-Summarise = Callable[[Question], Dependencies | None]
-"""None where the budget is spent, or the call comes back to a function whose summary is in the making."""
 
 
 class DependencyReader:
@@ -124,7 +106,7 @@ class DependencyReader:
         self, function: Function, subject: str = RETURNED, frame: Frame | None = None
     ) -> Dependencies | None:
         receiver = calls.receiver_class(self.evaluator, function)
-        constants = tuple(_constants(frame, self.evaluator.definition(function).args)) if frame else ()
+        constants = tuple(constants_of(frame, self.evaluator.definition(function).args)) if frame else ()
         return self._summaries(
             Question(
                 function.path,
@@ -189,7 +171,7 @@ class DependencyReader:
         if isinstance(value, Function):
             return self._captured(value)
         if isinstance(value, Passed):
-            return merged((*self.read(value.base), *self._filled_in(value)))
+            return merged((*self.read(value.base), *project_calls.filled_in(self, value)))
         if isinstance(value, Choice):
             return merged((*self.read_all(value.options), *self._deciding(value.tests)))
         if isinstance(value, Map):
@@ -308,112 +290,28 @@ class DependencyReader:
         constructor = self.evaluator.objects.class_member(instance.cls, "__init__", instance)
         if isinstance(constructor, Function):
             receiver = self.evaluator.definition(constructor).args.args[:1]
-            found += self._applied(instance.call, constructor, receiver[0].arg if receiver else "self")
+            found += project_calls.applied(
+                self, instance.call, constructor, receiver[0].arg if receiver else "self"
+            )
         return derived(merged(found))
-
-    def _filled_in(self, passed: Passed) -> Dependencies:
-        function = self.evaluator.callee(passed.call)
-        if function is None or function.closure is not None:
-            return self.read(self.evaluator.step(passed) or passed.base) if function else ()
-        parameters = self._bound(passed.call, function).parameters
-        name = next((name for name, p in parameters.items() if p.children()[0] is passed.base), None)
-        return self._applied(passed.call, function, name) if name else ()
 
     def _call(self, call: Call) -> Dependencies:
         evaluator = self.evaluator
         output = model_output(evaluator, self.models, call)
         if output not in (None, "embedding"):
             generated = Dependency("model", (written_name(call.func),), call, direct=False)
-            return merged((generated, *self._of_library_call(call)))
+            return merged((generated, *library_calls.result(self, call)))
         functions = evaluator.callees(call) if output is None else []
         if not functions:
             following = evaluator.step(call) if output is None else None
-            return self._of_library_call(call) if following is None else self.read(following)
+            return library_calls.result(self, call) if following is None else self.read(following)
         bodies = [function for function in functions if not calls.is_stub(evaluator.definition(function))]
         if not bodies:
-            return (*self._of_library_call(call), _gap(call))
-        found = merged(each for function in bodies for each in self._returned(call, function))
+            return (*library_calls.result(self, call), project_calls.gap(call))
+        found = merged(each for function in bodies for each in project_calls.returned(self, call, function))
         if not call.arguments and not any(each.source == "context" for each in found):
             found += ambient.by_name(evaluator, f"{call.name}()", call)
         return merged((*self._named(found, call.name), *self._switched_to(call)))
-
-    def _returned(self, call: Call, function: Function) -> Dependencies:
-        if function.closure is None:
-            return (*self._applied(call, function, RETURNED), *self._from_decorators(function))
-        # An inner function is part of the one around it, whose variables it reads.
-        frame = self.evaluator.expand(call, function)
-        if frame is None:
-            return (*self.given_to(call), _gap(call))
-        result = self.evaluator.result(frame)
-        return self.read(result) if result else ()
-
-    def _bound(self, call: Call, function: Function) -> Frame:
-        frame = Frame(function.path, function.name, "call", function, call)
-        arguments.bind_call(self.evaluator, frame, function, self.evaluator.definition(function).args, call)
-        return frame
-
-    def _applied(self, call: Call, function: Function, subject: str) -> Dependencies:
-        frame = self._bound(call, function)
-        summary = self.summary(function, subject, frame)
-        if summary is None:
-            receiver = (
-                derived(self.read(function.receiver)) if function.receiver and subject == RETURNED else ()
-            )
-            is_recursion = any(each.qualified == function.qualified for each in call.frame.chain())
-            return (*self.given_to(call), *receiver, *(() if is_recursion else (_gap(call),)))
-        found: list[Dependency] = []
-        for each in summary:
-            parameter = frame.parameters.get(each.path[0])
-            if each.source not in ("parameter", "instance"):
-                found.append(each)
-            elif parameter is None or (each.path[0] == subject and each.source == "instance"):
-                continue
-            elif isinstance(left_out := plain(parameter), Param) and left_out.frame is frame:
-                # No call could leave it out, so a decorator or a framework supplies it.
-                is_injected = left_out.default is None and self.evaluator.vocabulary.kind(left_out.name)
-                found += [each._replace(source="context")] if is_injected else ()
-            elif each.called and isinstance(self.evaluator.reduce(parameter), Function):
-                found += derived(self.read(Call(parameter).like(call)))
-            else:
-                found += self.project(parameter, each)
-        return merged(found)
-
-    def _from_decorators(self, function: Function) -> Dependencies:
-        found: list[Dependency] = []
-        for decorator in self.evaluator.decorators(function):
-            made = self.evaluator.reduce(decorator.func if isinstance(decorator, Call) else decorator)
-            if isinstance(made, Function) and made.closure is None:
-                found += self.summary(made, WRAPPED) or ()
-        return tuple(found)
-
-    def _of_library_call(self, call: Call) -> Dependencies:
-        if (by_framework := frameworks.of_view_method(self, call)) is not None:
-            return merged(
-                (*by_framework, *derived(each for each in self.given_to(call) if each.path != ("request",)))
-            )
-        receiver = self.read(call.receiver or call.func)
-        if call.name in CONVERSIONS:
-            subject = receiver or (self.read(call.args[0]) if call.args else ())
-            if not self.read_all(call.arguments[not receiver and bool(call.args) :]):
-                return subject
-        if receiver and all(each.direct for each in receiver) and not call.arguments:
-            if call.receiver and not (call.name == "get" and receiver[0].source == "context"):
-                return extended(receiver, call.name, call)  # `user.get_id()` reads a part, like `user.id`
-            if receiver[0].source == "context":
-                return tuple(each._replace(value=call) for each in receiver)
-        if not receiver and not call.arguments:
-            if getter := ambient.by_name(self.evaluator, f"{call.name}()", call, call.receiver is None):
-                return getter
-        if call.receiver is None and isinstance(self.evaluator.reduce(call.func), (Param, Item)):
-            receiver = tuple(each._replace(called=each.direct) for each in receiver)
-        return derived(merged((*receiver, *self.given_to(call), *self._hidden_behind(call))))
-
-    def _hidden_behind(self, call: Call) -> Dependencies:
-        if call.name.lstrip("_") in words.LISTS["next-handler"] and call.arguments:
-            if isinstance(self.evaluator.reduce(call.func), (Param, Attr)):
-                return (Dependency("handler", (f"{call.name}()",), call),)
-        table, objects, _ = written_name(call.func).partition(".objects.")
-        return (Dependency("database", (table,), call),) if objects else ()
 
     def _identity_fields(self, argument: Value) -> list[Value]:
         """Code that is handed a whole object may read the tenant or user that it was made for."""
@@ -431,26 +329,6 @@ class DependencyReader:
         )
         switches = (m for m in managers if isinstance(m, Call) and words.mentions(m.name, "switch"))
         return derived(self.read_all(argument for switch in switches for argument in switch.arguments))
-
-
-def _gap(call: Call) -> Dependency:
-    return Dependency("gap", (f"{written_name(call.func) or call.name}()",), call, direct=False)
-
-
-def _constants(frame: Frame, signature: ast.arguments) -> Iterable[tuple[str, object]]:
-    for parameter, default in arguments.declared(signature):
-        name = parameter.arg
-        given = frame.parameters[name].children()[0]
-        is_default = isinstance(given, Param) and given.frame is frame
-        written = given.default if isinstance(given, Param) and is_default else given
-        if isinstance(written, (Const, ast.Constant)) and isinstance(written.value, bool | None):
-            yield name, written.value
-        elif (
-            default
-            and isinstance(made := plain(given), Call)
-            and made.name not in words.LISTS["may-give-none"]
-        ):
-            yield name, PRESENT
 
 
 def _is_test_for_none(test: Op) -> bool:

@@ -8,9 +8,10 @@ from cachelint.flow.values import Call, Class, Const, Named, Param, Present, Unk
 from cachelint.models import Models
 from cachelint.program.codebase import Codebase
 from cachelint.summaries import arguments
-from cachelint.summaries.dependencies import PRESENT, RETURNED, WRAPPED, DependencyReader, Question, Summarise
+from cachelint.summaries.dependencies import DependencyReader
 from cachelint.summaries.dependency import Dependencies, Dependency, derived, merged
 from cachelint.summaries.evaluator import Evaluator
+from cachelint.summaries.questions import PRESENT, RETURNED, WRAPPED, Question, Summarise
 from cachelint.words import Vocabulary
 
 _BUDGET = 40

@@ -42,7 +42,7 @@ from cachelint.principals.inputs import Input, InputReader, Inputs, default_of, 
 from cachelint.summaries import calls, containers, texts
 from cachelint.summaries.access import Access, access_of
 from cachelint.summaries.ambient import by_name as ambient_by_name
-from cachelint.summaries.dependencies import CONVERSIONS
+from cachelint.summaries.library_calls import CONVERSIONS
 from cachelint.words import LISTS, PRINCIPALS, Kind
 
 _SCOPE_BUILDERS = frozenset({"scoped_key", "cache_salt", "tenant_namespace"})
