@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 
-from cachelint.families.deployment import dockerfile, environment, names, redis_acl, relevance, units
+from cachelint.families.deployment import dockerfile, environment, redis_acl, relevance, units
 from cachelint.families.deployment.engines import Surroundings
 from cachelint.families.deployment.facts import DeploymentFacts, LlmProxy
 from cachelint.families.deployment.files import Files
 from cachelint.families.deployment.processes import Processes
 from cachelint.families.deployment.templates import without_actions
 from cachelint.families.deployment.words import Word, base_name
+from cachelint.project import deployment_names
 
 _CONTAINER_SCRIPT = re.compile(r"entry-?point|(?:^|/)\.?(?:docker|containers?)/")
 
@@ -26,8 +27,10 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
         from cachelint.families.deployment.yaml_files import read_yaml_files
 
         embedded, proxies = read_yaml_files(files, relevant, processes)
-    for path in sorted(relevant, key=lambda path: (names.is_shell_script(path), path)):
-        if path not in processes.followed and not (names.is_yaml(path) or names.is_env_file(path)):
+    for path in sorted(relevant, key=lambda path: (deployment_names.is_shell_script(path), path)):
+        if path not in processes.followed and not (
+            deployment_names.is_yaml(path) or deployment_names.is_env_file(path)
+        ):
             with files.reading(path, relevance.plainly_launches(files.texts[path])):
                 _read_file(files, path, processes)
     embedded |= {f"{text.span.path}/{number}": text for number, text in enumerate(processes.written)}
@@ -53,11 +56,11 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
 
 
 def _read_file(files: Files, path: str, processes: Processes) -> None:
-    name = names.without_template_suffix(base_name(path))
+    name = deployment_names.without_template_suffix(base_name(path))
     source = without_actions(files.source(path))
-    if names.is_dockerfile(path):
+    if deployment_names.is_dockerfile(path):
         processes.container(dockerfile.final_stage(source))
-    elif names.is_shell_script(path):
+    elif deployment_names.is_shell_script(path):
         processes.script_file(path, _surroundings(files, path))
     elif name.startswith("Procfile"):
         processes.commands(units.procfile_commands(source), Surroundings())
@@ -72,5 +75,5 @@ def _read_file(files: Files, path: str, processes: Processes) -> None:
 def _surroundings(files: Files, path: str) -> Surroundings:
     """For a file that no container was seen to run, but which may be meant for one."""
     name = base_name(path)
-    copied = any(name in text for other, text in files.texts.items() if names.is_dockerfile(other))
+    copied = any(name in text for other, text in files.texts.items() if deployment_names.is_dockerfile(other))
     return Surroundings(own_network=copied or bool(_CONTAINER_SCRIPT.search(path)))

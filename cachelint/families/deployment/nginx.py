@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from cachelint.families.deployment import names
 from cachelint.families.deployment.facts import (
     DeploymentFacts,
     ForwardedHeader,
@@ -16,6 +15,7 @@ from cachelint.families.deployment.nginx_requests import MODULES, Context, Reque
 from cachelint.families.deployment.nginx_syntax import Block, Directive, Includes, parse, walk
 from cachelint.families.deployment.nginx_variables import Variables, names_in
 from cachelint.families.deployment.words import Word
+from cachelint.project import deployment_names
 from cachelint.project.cache import digest_of
 
 _SAME_FOR_ALL_SITES = {"scheme", "request_method", "request_uri", "uri", "is_args", "args", "proxy_host"}
@@ -29,7 +29,7 @@ _ANY_DIRECTIVE = re.compile(r"(?m)^[^#\n]*[;{]")
 def read_nginx(files: Files, embedded: Mapping[str, Word]) -> DeploymentFacts:
     trees: dict[str, Block] = {}
     for path, text in files.texts.items():
-        if names.may_be_nginx(path) and _ANY_DIRECTIVE.search(text):
+        if deployment_names.may_be_nginx(path) and _ANY_DIRECTIVE.search(text):
             with files.reading(path, _matters(text)):
                 trees[path] = parse(files.source(path))
     for name, word in embedded.items():
