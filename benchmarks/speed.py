@@ -72,9 +72,10 @@ def one_changed_file(root: Path, cache: Path, tools: dict[str, Tool], repeats: i
         yield f"{name}, one changed file", f"{seconds:.2f} s", ratio
 
 
-def scaling(cachelint: Tool, repeats: int) -> Iterator[Row]:
+def scaling(cachelint: Tool, dimensions: list[str], repeats: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        for what, count in SCALING.items():
+        for what in dimensions:
+            count = SCALING[what]
             runs: Runs = {
                 f"{n:,} {what}": partial(
                     cachelint.seconds, write_leaks(Path(folder, f"{what}-{n}"), **{what: n})
@@ -116,7 +117,7 @@ def arguments() -> argparse.Namespace:
         "--folder", type=Path, default=cache_home / "cachelint-benchmarks", help="for the releases"
     )
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--no-scaling", action="store_true", help="skip the generated projects")
+    parser.add_argument("--scaling", nargs="*", default=list(SCALING), choices=SCALING)
     parser.add_argument("--no-memory", action="store_true", help="skip the run that samples memory")
     parser.add_argument(
         "--processor-time",
@@ -146,8 +147,8 @@ def main() -> int:
             source = fetch(corpus, options.folder) if corpus in RELEASES else Path(corpus)
             rows = measure(source, floor, tools, options.repeats, not options.no_memory)
             print_table(f"{source.name}: {count_lines(source):,} lines", rows)
-        if "cachelint" in tools and not options.no_scaling:
-            print_table("Ten times as much", scaling(tools["cachelint"], options.repeats))
+        if "cachelint" in tools and options.scaling:
+            print_table("Ten times as much", scaling(tools["cachelint"], options.scaling, options.repeats))
     except (BenchmarkError, subprocess.CalledProcessError) as error:
         print(error, file=sys.stderr)
         return 2
