@@ -38,6 +38,7 @@ def home_for(code: Code, module: Module) -> Home:
     level = max((getattr(parent(alias), "level", 0) for alias in module.imports), default=0)
     imported = list(_imported_packages(code, module))
     around = [top for top in imported if module.path.startswith(f"{top}/")]
+    is_named = bool(around)
     roots = [posixpath.dirname(top) for top in imported]
     if not around and not level and folder in roots:
         return _in(code, folder, "")
@@ -47,7 +48,7 @@ def home_for(code: Code, module: Module) -> Home:
     for root in (f"{each}/".lstrip("/") for each in roots):
         top = root + module.path.removeprefix(root).partition("/")[0]
         around += [top] * (f"{top}/__init__.py" in code.paths and posixpath.basename(top).isidentifier())
-    if imported and not level:
+    if imported and (not level or is_named):
         # Whatever this file is, the folder from which it imports the project's modules is on the path.
         top = (around or imported)[0]
         is_file = f"{top}.py" in code.paths

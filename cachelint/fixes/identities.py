@@ -105,6 +105,14 @@ class Identities:
                 for each in sorted(mentions, key=lambda each: not meaning_of(each.path.names).form):
                     if label[:length] in (each.path.names, unaliased(each.path).names):
                         return self._anchored(self._identity(kind, each), at)
+            for length in self._lengths(label, kind):  # The path may be written as a caller would.
+                for each in mentions:
+                    if (
+                        each.node
+                        and length > len(each.path.names)
+                        and label[:length][-len(each.path.names) :] == each.path.names
+                    ):
+                        return self._anchored(self._identity(kind, each), at)
             around = [
                 path for each in ancestors(where) if start(each) == start(where) and (path := path_of(each))
             ]
@@ -133,6 +141,22 @@ class Identities:
         if not found:
             raise doubt or Unsure(f"no {kind} is in reach at {place(at)}")
         return self._checked(_only(found, None, at), at)
+
+    def other_forms(self, wanted: Identity) -> list[Identity]:
+        """`user.email` for `user.id`, where the key's other uses know only that."""
+        function, holder = function_of(wanted.path.root), wanted.path.names[:-1]
+        fields = (
+            (each for each in self._mentioned(function) if unaliased(each.path).names[:-1] == holder)
+            if function
+            else ()
+        )
+        return [
+            self._identity(wanted.kind, each)
+            for each in fields
+            if holder
+            and meaning_of(each.path.names)
+            in ((wanted.meaning.owner, form) for form in ("email", "slug", "uuid"))
+        ]
 
     def for_column(self, kind: str, column: str, at: ast.AST) -> Identity:
         """What the function would compare a table's column with."""
@@ -177,7 +201,17 @@ class Identities:
     def _lengths(self, label: Sequence[str], kind: str) -> list[int]:
         """How much of the path to keep: for `user.locale` the user, whose id covers all its fields."""
         holders = [n for n in range(len(label), 0, -1) if self._kind_of(label[:n]) == kind]
-        return holders or [len(label)] * (kind != Kind.USER or label[-1:] != ("request",))
+        if holders or kind not in PRINCIPALS:
+            return holders or [len(label)]
+        # With no word to go by: an id, else the argument or the request's field that it is read from.
+        return [
+            n
+            for n in range(len(label), 0, -1)
+            if meaning_of(label[:n]).form
+            or label[n - 2 : n - 1] == ("request",)
+            or n == 1 + (label[0] == "self")
+            if label[n - 1] not in ("request", "self")
+        ][:1]
 
     def _kind_of(self, names: Sequence[str]) -> str | None:
         meaning = meaning_of(names)
@@ -222,7 +256,7 @@ class Identities:
             )
         rest = self._rest(wanted, mention, function)
         if rest is not None and all(map(str.isidentifier, rest)):
-            is_unsure = "getattr(" in wanted.code and rest == ("pk",)
+            is_unsure = "getattr(" in wanted.code and rest == ("pk",) and len(path.names) == 1
             code = (
                 f'getattr({mention.code}, "pk", {mention.code})'
                 if is_unsure
@@ -255,9 +289,9 @@ class Identities:
         last = mention.path.names[-1]
         if wanted.path.is_dotted and last in names[:-1] and (last != "self" or self._are_kin(home, function)):
             return names[names.index(last) + 1 :]
-        is_request = last == "request" and names[-2:-1] == ("user",) and wanted.path.is_dotted
+        is_request = last == "request" and wanted.meaning.noun == "user" and wanted.meaning.form == "id"
         if is_request and mention.node and presence.is_django(mention.node):
-            return names[-2:]
+            return "user", "pk"
         is_object = not meaning_of(mention.path.names).form and wanted.meaning.form not in ("", "id")
         nouns = (meaning_of(each).noun for each in (mention.path.names, self._by_class(mention)))
         if is_object and wanted.meaning.noun in nouns and meaning_of(names[-1:]).noun == "":
@@ -370,7 +404,9 @@ class Identities:
                     "set",
                     "reset",
                 ) and scopes.is_global(path.root)
-                if not is_variable and not any(name.isupper() or is_settings(name) for name in path.names):
+                if not is_variable and not any(
+                    name[0].isupper() and path.is_dotted or is_settings(name) for name in path.names
+                ):
                     yield Mention(source(node), path, node)
         for parameter in parameters(function):
             # A parameter that the body never reads is in reach all the same.

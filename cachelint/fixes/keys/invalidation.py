@@ -44,9 +44,7 @@ def doubt_about(flow: Flow, change: ast.expr, identity: Identity) -> str:
             given, caller = path_of(bind(call, function).get(parameter)), function_of(call)
             names = (*unaliased(given).names, *identity.path.names[1:]) if given else ()
             for other in _others(flow, caller, names, identity) if caller and given else ():
-                raise Unsure(
-                    f"the change at {place(other)} is for another tenant than {place(call)} clears", _VERSIONS
-                )
+                return f"The change at {place(other)} may be for another tenant than {place(call)} clears."
     is_for_anyone = is_unread and any(_work(flow, function, change))
     if is_for_anyone or identity.kind not in (Kind.TENANT, Kind.SESSION):
         return f"The change at {place(change)} will reach only the entry of `{identity.code}`."

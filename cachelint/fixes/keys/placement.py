@@ -79,9 +79,10 @@ class _Placer:
         return [early] if is_as_good and (not early.doubt or self._key.may_return) else later
 
     def at_use(self, use: ast.expr) -> Point:
+        identities = self._resolve(use)
         if not self._finder.spells_only(self._key, use):
             raise Unsure(f"the key at {place(use)} is one of several, and cannot be changed alone")
-        return Point(use, self._resolve(use))
+        return Point(use, identities)
 
     def _passed_on(self, node: ast.expr) -> list[Point]:
         """A variable may keep the old text for other purposes. A helper's result is more likely a key."""

@@ -4,9 +4,9 @@ import ast
 from collections.abc import Sequence
 
 from cachelint.findings import Finding, Missing, Span
-from cachelint.fixes.draft import Draft, builder_name
+from cachelint.fixes.draft import KEYWORDS, Draft, builder_name
 from cachelint.fixes.identities import Identities, Identity
-from cachelint.fixes.keys import invalidation, memoizers, truncation
+from cachelint.fixes.keys import invalidation, memoizers, templates, truncation
 from cachelint.fixes.keys.placement import points_for
 from cachelint.fixes.keys.uses import Key, KeyFinder
 from cachelint.fixes.keys.wrapping import Wrapper
@@ -30,9 +30,13 @@ class KeyPlanner:
         draft = Draft(self._flow)
         if memoized := memoizers.memoized_at(draft, node):
             first = memoized.function.body[0]
-            wanted = self._wanted(finding, first)
+            wanted = _options(self._wanted(finding, first), finding)[0]
             on_entry = [self._identities.at(each, first, on_entry=True) for each in wanted]
-            memoizers.scope(memoized._replace(identities=on_entry))
+            memoized = memoized._replace(identities=on_entry)
+            if template := templates.template_of(memoized):
+                templates.add_fields(memoized, self._identities, template)
+            else:
+                memoizers.scope(memoized)
             return self._finished(draft, finding, wanted)
         if not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store):
             raise Unsure(f"there is no key to scope at {place(node)}")
@@ -42,14 +46,18 @@ class KeyPlanner:
             return draft.plan("Hash the whole input", COLD_CACHES)
         wanted = self._wanted(finding, node)
         outer, *inner = self._finder.levels(node, related)
-        # A function that is passed the identity, and makes the key, is changed once for all its callers.
-        passed = [each for each in reversed(inner) if self._has_own(wanted, each, is_certain=True)]
         doubts = []
-        for start in dict.fromkeys([*passed, outer, *inner]):
-            try:
-                return self._plan_from(start, finding, list(wanted), related)
-            except Unsure as doubt:
-                doubts.append(doubt)
+        for option in (
+            *_options(wanted, finding),
+            *([each] for each in self._identities.other_forms(wanted[0])),
+        ):
+            # A function that is passed the identity, and makes the key, is changed once for all its callers.
+            passed = [each for each in reversed(inner) if self._has_own(option, each, is_certain=True)]
+            for start in dict.fromkeys([*passed, outer, *inner]):
+                try:
+                    return self._plan_from(start, finding, option, related)
+                except Unsure as doubt:
+                    doubts.append(doubt)
         raise doubts[0]
 
     def _plan_from(
@@ -65,7 +73,7 @@ class KeyPlanner:
         return self._plans[memo]
 
     def _wanted(self, finding: Finding, at: ast.AST) -> list[Identity]:
-        """The first is essential. The others make it unnecessary to change the key twice."""
+        """Those that can be named. The first one's kind is essential, and the others save a second change."""
         found: dict[object, Identity] = {}
         doubts = []
         fallbacks = [Missing(kind) for kind in _KINDS.get(finding.code, (Kind.TENANT, Kind.USER))]
@@ -76,10 +84,13 @@ class KeyPlanner:
                 identity = self._identities.wanted(missing, at)
                 found.setdefault(identity.path.names, identity)
             except Unsure as doubt:
-                if missing in finding.missing[:1]:
-                    raise
                 doubts.append(doubt)
-        if not found:
+        if not found or (
+            finding.missing
+            and doubts
+            and finding.missing[0].kind in KEYWORDS
+            and finding.missing[0].kind not in {each.kind for each in found.values()}
+        ):
             raise doubts[0]
         return list(found.values())
 
@@ -105,14 +116,7 @@ class KeyPlanner:
         def resolve(at: ast.expr) -> list[Identity]:
             return [self._in_context(self._identities.at(each, at), at, readers) for each in wanted]
 
-        while True:
-            try:
-                points = points_for(self._finder, key, resolve)
-                break
-            except Unsure:
-                if len(wanted) == 1 or finding.code in ("CL105", "CL106"):
-                    raise
-                wanted.pop()
+        points = points_for(self._finder, key, resolve)
         for change in changes if finding.code not in ("CL104", "CL105", "CL106") else ():
             # A helper that is passed the identity leaves no doubt about whose entry it is.
             inside = (p for p in points if function_of(p.node) is function_of(change))
@@ -135,3 +139,12 @@ class KeyPlanner:
             draft.doubts.append(f"Callers with no `{wanted[0].code}` will get an error.")
         kinds = dict.fromkeys(each.kind for each in wanted)
         return draft.plan(f"Scope the key by {' and '.join(kinds)}", COLD_CACHES)
+
+
+def _options(wanted: list[Identity], finding: Finding) -> list[list[Identity]]:
+    """One identity of each sort, or else a single one. The analysis may have seen it under several names."""
+    distinct = list({(each.kind, each.meaning.noun): each for each in reversed(wanted)}.values())
+    distinct.sort(key=wanted.index)
+    if finding.code in ("CL105", "CL106"):
+        return [distinct]
+    return [distinct] * (len(distinct) > 1) + [[each] for each in wanted if each.kind == wanted[0].kind]

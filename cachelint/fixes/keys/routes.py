@@ -57,6 +57,7 @@ class Routes:
         self._builder = builder
         self._shapes: dict[Route, list[str]] = {}
         self._callers: dict[Route, ByShape[Route] | None] = {}
+        self._trails: dict[ast.expr, list[ast.expr]] = {}
         self._ends: dict[ast.expr, list[End]] = {}
 
     def speller(self, marked: Sequence[Value] = ()) -> Speller:
@@ -98,6 +99,11 @@ class Routes:
             self._ends[node] = list(self._follow(node))
         return self._ends[node]
 
+    def trail(self, node: ast.expr) -> list[ast.expr]:
+        """The expressions that its text passes through on the way to its ends, nearest first."""
+        self.ends(node)
+        return self._trails[node]
+
     def _parameters(self, route: Route) -> Iterator[ast.AST]:
         """The functions whose parameters the key is made from."""
         evaluator = self._trace.evaluator
@@ -133,6 +139,7 @@ class Routes:
                 if state not in seen:
                     seen.add(state)
                     pending.append(state)
+        self._trails[start] = [node for node, hops, _ in pending if not hops]
 
     def _is_batch(self, node: ast.expr) -> bool:
         return isinstance(holder := parent(node), ast.Starred) and call_given(holder) is not None

@@ -28,7 +28,7 @@ from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.flow import Flow
 from cachelint.fixes.source.module import module_of, place
 from cachelint.fixes.source.syntax import arguments, is_only_shown, parent, statement_of, text_of
-from cachelint.flow.values import Element, Function, Value
+from cachelint.flow.values import Call, Element, Function, Value
 
 _BOOKKEEPING = re.compile(r"cache|redis|pipe|lock|metric|stat|span|trace|log|hit|miss", re.IGNORECASE)
 _NAMED_LIKE_A_CACHE = re.compile(r"cache|redis|valkey|pipe", re.IGNORECASE)
@@ -69,6 +69,7 @@ class KeyFinder:
         self.routes = Routes(flow, builder)
         self.stores = Stores(flow)
         self._operations: dict[Store, tuple[ByShape[Route], list[Route]]] = {}
+        self._spelled: dict[ast.expr, list[str]] = {}
         self._found: dict[object, Key | Unsure] = {}
 
     def levels(self, node: ast.expr, related: Sequence[Span]) -> list[ast.expr]:
@@ -134,8 +135,11 @@ class KeyFinder:
         is_collection = isinstance(
             node, (ast.List, ast.Set, ast.Dict, ast.Starred, ast.ListComp, ast.DictComp)
         )
-        shapes = self.routes.spelled(self.flow.trace.values(node))
-        return bool(shapes) and not is_collection and all(map(key.is_spelled, shapes))
+        if node not in self._spelled:
+            self._spelled[node] = self.routes.spelled(self.flow.trace.values(node))
+        return (
+            bool(self._spelled[node]) and not is_collection and all(map(key.is_spelled, self._spelled[node]))
+        )
 
     def operations(self, store: Store) -> tuple[ByShape[Route], list[Route]]:
         """Those with keys, and the scans."""
@@ -175,16 +179,16 @@ class _Search:
         for store in key.stores:
             for escape in self._stores.table(store).escapes:
                 raise Unsure(f"`{store.name}` is handed on at {place(escape)}, perhaps to use this key")
-            keyed, scans = self._finder.operations(store)
-            for route in keyed.near(key.stored):
+            for route in self._finder.operations(store)[0].near(key.stored):
                 self._judge(route)
-            for route in scans:
-                self._check_scan(route, store)
         if self._has_text:
             for literal in self._spellings(own):
                 for end in self._routes.ends(literal):
-                    self._judge_end(end)
+                    self._judge_end(end, literal)
             self._check_deployment()
+        for store in key.stores:
+            for route in self._finder.operations(store)[1]:
+                self._check_scan(route, store)
         if key.escapes:
             keyed_by_data = (
                 r for store in key.stores for r in self._finder.operations(store)[0].near([HOLE])
@@ -336,7 +340,7 @@ class _Search:
                 if (text := text_of(node)) != word and pattern.search(f"'{text}'"):
                     yield node
 
-    def _judge_end(self, end: End) -> None:
+    def _judge_end(self, end: End, literal: ast.expr) -> None:
         route = end.route
         store = route and self._stores.held_by(route.operation.store, route.hops)
         if route and store and (store in self._key.stores or self._may_be_ours(route, store)):
@@ -344,14 +348,18 @@ class _Search:
                 self._check_scan(route, store, is_reached=True)
             else:
                 self._judge(route, is_reached=True)
+                if end.handed not in self._key.uses and not all(map(has_text, self._routes.shapes(route))):
+                    self._add_untraced(end, route, literal)
             return
-        if end.handed in self._key.uses or end.how == "inspected" or is_only_shown(end.handed):
+        if end.handed in self._key.uses or is_only_shown(end.handed):
+            return
+        if end.how == "inspected" and self._finder.spells_only(self._key, end.handed):
             return
         shapes = [_as_pattern(each) for each in self._routes.spelled(self._trace.values(end.node, end.hops))]
         is_pattern = any(
             WILDCARD in each and has_text(each) and self._matches(each, False) for each in shapes
         )
-        is_ours = any(has_text(each) and self._key.is_spelled(each) for each in shapes)
+        is_ours = self._origin_of(end, literal) is not None  # Alone, or in a collection.
         is_helper = any(isinstance(stage, Function) for stage in self._trace.stages(end.node))
         is_own = any(end.handed in self._flow.reach(o) for found in self._key.origins.values() for o in found)
         if not (is_pattern or is_ours or (is_helper and is_own)):
@@ -361,6 +369,16 @@ class _Search:
             self._key.escapes[end.handed] = None
         elif not is_elsewhere and self._key.is_distinctive:
             raise Unsure(f"the key's text is also used at {place(end.handed)}, which cannot change with it")
+
+    def _add_untraced(self, end: End, route: Route, literal: ast.expr) -> None:
+        """The tracer cannot tell this operation's key, but ours is seen to flow into it."""
+        if origin := self._origin_of(end, literal):
+            self._key.uses[end.handed] = {route.operation.action}
+            self._key.origins[end.handed] = {origin}
+
+    def _origin_of(self, end: End, literal: ast.expr) -> ast.expr | None:
+        trail = (each for each in self._routes.trail(literal) if self._finder.spells_only(self._key, each))
+        return next((each for each in trail if end.handed in self._flow.reach(each)), None)
 
     def _may_be_ours(self, route: Route, store: Store) -> bool:
         """An object of unknown origin, such as a parameter, that is named like a cache."""
@@ -372,6 +390,9 @@ class _Search:
 
     def _check_scan(self, route: Route, store: Store, is_reached: bool = False) -> None:
         scan = route.operation
+        for batch in (each for each in self._trace.stages(scan.store) if isinstance(each, Call)):
+            if "many" in batch.name and self._key.uses.keys().isdisjoint(getattr(batch.node, "args", ())):
+                return  # It walks the result of a batch read of other keys.
         patterns = [WILDCARD] if scan.key is scan.node else list(map(_as_pattern, self._routes.shapes(route)))
         if scan.method.endswith("prefix"):
             patterns = [each + WILDCARD for each in patterns]

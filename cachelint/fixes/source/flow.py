@@ -33,6 +33,7 @@ _CARRIERS = (ast.Await, ast.Starred, ast.List, ast.Set, ast.Tuple, ast.BoolOp)
 COPIERS = frozenset(
     {"list", "set", "tuple", "sorted", "iter", "next", "zip", "enumerate", "reversed", "cast"}
 )
+_LISTS = (ast.List, ast.ListComp)
 _FILLERS = frozenset({"append", "add", "extend"})
 _IMPORTED_OR_MEMBER = r"\.{}\b|import[\s\w,(#]*?\b{}\b|import \*"
 _COMMON = 25
@@ -59,6 +60,14 @@ class Flow:
             return [holder]
         if node in (getattr(holder, "elt", None), getattr(holder, "key", None), *getattr(holder, "keys", ())):
             return [holder] if isinstance(holder, ast.expr) else None
+        if isinstance(holder, ast.BinOp) and any(
+            isinstance(each, _LISTS) for each in (holder.left, holder.right)
+        ):
+            return [holder]
+        if isinstance(holder, ast.AugAssign) and isinstance(holder.value, _LISTS):
+            return self.readers(holder.target)
+        if isinstance(holder, ast.Subscript) and node is holder.value and _is_list(node):
+            return [holder]
         if isinstance(holder, ast.NamedExpr):
             return [holder, *self.readers(holder.target)]
         if isinstance(holder, (ast.Return, ast.Yield)):
@@ -71,7 +80,7 @@ class Flow:
         if call and isinstance(call.func, ast.Name) and call.func.id in COPIERS:
             return self._unzipped(call, node) if call.func.id in ("zip", "enumerate") else [call]
         if call and isinstance(call.func, ast.Attribute) and call.func.attr in _FILLERS:
-            if isinstance(scopes.only_value(call.func.value), ast.List):
+            if _is_list(call.func.value):
                 return [each for each in self.variable(call.func.value) if not _is_filled(each)]
         targets = _targets(node)
         if not targets or any(isinstance(each, ast.Subscript) for each in targets):
@@ -307,6 +316,11 @@ def _targets(value: ast.expr) -> list[ast.expr]:
     if isinstance(holder, (ast.For, ast.AsyncFor, ast.comprehension)) and value is holder.iter:
         return [holder.target]
     return [holder.optional_vars] if isinstance(holder, ast.withitem) and holder.optional_vars else []
+
+
+def _is_list(variable: ast.expr) -> bool:
+    found = scopes.bindings(variable.id, variable) if isinstance(variable, ast.Name) else []
+    return any(isinstance(scopes.assigned_value(each), _LISTS) for each in found)
 
 
 def _is_filled(collection: ast.expr) -> bool:
