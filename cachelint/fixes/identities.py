@@ -211,7 +211,7 @@ class Identities:
             or label[n - 2 : n - 1] == ("request",)
             or n == 1 + (label[0] == "self")
             if label[n - 1] not in ("request", "self")
-        ][:1]
+        ][:1] or [1] * (label == ("self",))
 
     def _kind_of(self, names: Sequence[str]) -> str | None:
         meaning = meaning_of(names)
@@ -226,6 +226,7 @@ class Identities:
         meaning = max(
             meaning_of(mention.path.names), meaning_of(path.names), key=lambda each: bool(each.form)
         )
+        meaning = meaning if meaning.owner else meaning_of([*self._by_class(mention)[:1], *path.names[1:]])
         if not meaning.form and (function := function_of(mention.path.root)):
             for other in self._mentioned(function):  # `principal.user_id`, for `principal`.
                 *holder, field = other.path.names
@@ -265,7 +266,10 @@ class Identities:
             whole = path._replace(names=(*path.names, *rest))
             return Identity(wanted.kind, code, whole, wanted.meaning, scopes.is_global(path.root))
         meanings = [meaning_of(names) for names in (mention.path.names, path.names, self._by_class(mention))]
-        if not any(each.noun == wanted.meaning.noun for each in meanings):
+        if not any(
+            each.noun in (wanted.meaning.noun, meaning_of(wanted.path.names).noun or None)
+            for each in meanings
+        ):
             return None
         try:
             found = self._identity(wanted.kind, mention)
@@ -313,7 +317,9 @@ class Identities:
 
     def _by_class(self, mention: Mention) -> tuple[str, ...]:
         """`self` in `class Team`, or `t: Team`, is a team."""
-        classes = self._trace.classes(mention.node) if mention.node and len(mention.path.names) == 1 else []
+        is_whole = len(mention.path.names) == 1 or not meaning_of(mention.path.names).owner
+        holder = mention.node if len(mention.path.names) == 1 else mention.path.root
+        classes = self._trace.classes(holder) if holder and is_whole else []
         return (classes[0].name,) if classes and mention.code != "cls" else mention.path.names
 
     def _normalised(self, found: Identity, wanted: Identity, at: ast.AST) -> Identity:
@@ -404,9 +410,8 @@ class Identities:
                     "set",
                     "reset",
                 ) and scopes.is_global(path.root)
-                if not is_variable and not any(
-                    name[0].isupper() and path.is_dotted or is_settings(name) for name in path.names
-                ):
+                is_constant = path.names[0].isupper() or (path.is_dotted and path.names[-1][0].isupper())
+                if not (is_variable or is_constant) and not any(map(is_settings, path.names)):
                     yield Mention(source(node), path, node)
         for parameter in parameters(function):
             # A parameter that the body never reads is in reach all the same.

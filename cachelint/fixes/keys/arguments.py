@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from cachelint.findings import Span
 from cachelint.fixes.keys.memoized import Memoized
-from cachelint.fixes.plan import Retype, Substitute, Unsure
+from cachelint.fixes.plan import RemoveMember, Retype, Substitute, Unsure
 from cachelint.fixes.source import scopes, signatures
 from cachelint.fixes.source.module import editable, module_of, place, source
-from cachelint.fixes.source.syntax import Function, call_of, end, is_method, parameters
+from cachelint.fixes.source.syntax import Function, arguments, call_of, end, is_method, parameters
 
 
 def stop_ignoring(memoized: Memoized, drops_underscored: bool) -> bool:
@@ -25,8 +25,10 @@ def stop_ignoring(memoized: Memoized, drops_underscored: bool) -> bool:
     underscored = [declared[name] for name in names if drops_underscored and name.startswith("_")]
     if kept == entries and not underscored:
         return False
-    memoized.members_used()
-    if listed:
+    memoized.members_used(keeps_arguments=True)
+    if listed and not kept and isinstance(call := memoized.decorator, ast.Call):
+        memoized.draft.changes.append(RemoveMember(editable(call), arguments(call).index(listed)))
+    elif listed:
         memoized.draft.changes.append(Substitute(editable(listed), f"[{', '.join(map(source, kept))}]"))
     for parameter in underscored:
         _drop_underscore(memoized, parameter)

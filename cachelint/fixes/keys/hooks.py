@@ -62,11 +62,26 @@ def dogpile(memoized: Memoized) -> None:
 
 
 def flask_cached(memoized: Memoized) -> None:
-    call, prefix = _call(memoized), memoized.option("key_prefix")
+    call, prefix = _call(memoized, keeps_arguments=True), memoized.option("key_prefix")
     others = {each.arg for each in call.keywords} & {"make_cache_key", "query_string", "source_check"}
     if prefix is None or others or "%" in (text_of(prefix) or "%"):
         raise Unsure(f"the key at {place(call)} is not a constant `key_prefix`")
     memoized.check_no_one_spells(prefix)
+    are_arguments = {each.code for each in memoized.identities} <= {
+        p.arg for p in parameters(memoized.function)
+    }
+    is_bare = {each.arg for each in call.keywords} <= {"timeout", "key_prefix"} and len(call.args) < 2
+    if are_arguments and is_bare and isinstance(call.func, ast.Attribute):
+        timeout = [
+            *map(source, call.args),
+            *(f"timeout={source(k.value)}" for k in call.keywords if k.value is not prefix),
+        ]
+        memoized.draft.use(memoized.identities)
+        memoized.draft.changes.append(
+            Substitute(editable(call), f"{source(call.func.value)}.memoize({''.join(timeout)})")
+        )
+        return
+    memoized.members_used()
     key = _as_text(memoized, "repr", False, source(prefix))
     _set(memoized, "make_cache_key", _lambda(memoized, memoized.scoped(key)), "key_prefix")
 
@@ -80,8 +95,8 @@ def flask_memoize(memoized: Memoized) -> None:
     _set(memoized, "make_name", f"lambda {name}: {memoized.scoped(name)}")
 
 
-def _call(memoized: Memoized) -> ast.Call:
-    memoized.members_used()
+def _call(memoized: Memoized, keeps_arguments: bool = False) -> ast.Call:
+    memoized.members_used(keeps_arguments)
     call = memoized.decorator
     if not isinstance(call, ast.Call) or any(each.arg is None for each in call.keywords):
         raise Unsure(f"the options of the decorator at {place(call)} are not written out")

@@ -10,11 +10,13 @@ from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.module import place
 from cachelint.fixes.source.syntax import (
     Function,
+    arguments,
     call_given,
     call_of,
     is_in_decorator,
     keyword,
     last_name,
+    parameters,
     parent,
     text_of,
 )
@@ -51,13 +53,20 @@ class Memoized(NamedTuple):
                     if _KEYED.intersection(words(last_name(call_given(node)))):
                         raise Unsure(f"the key's text is also used at {place(node)}")
 
-    def members_used(self) -> list[str]:
-        """Raises Unsure for `.invalidate(...)`, `delete_memoized(function)` and all else that needs a key."""
+    def members_used(self, keeps_arguments: bool = False) -> list[str]:
+        """Raises Unsure for `.invalidate(...)`, `delete_memoized(function, 1)` and all else that needs a key.
+
+        With `keeps_arguments`, the library goes on making keys from the arguments, so deletes can name them.
+        """
         used = set()
         flow = self.draft.flow
         for reference in flow.spread(flow.references(self.function), lambda _: None):
             holder = parent(reference)
             is_keyed = not _KEYED.isdisjoint(words(last_name(call_given(reference))))
+            if (given := call_given(reference)) and last_name(given) == "delete_memoized":
+                is_keyed = len(arguments(given)) > 1 and not (
+                    keeps_arguments and self._names_identities(given)
+                )
             if isinstance(holder, ast.Attribute) and holder.attr not in _ABOUT_THE_FUNCTION:
                 call = call_of(holder)
                 is_keyed = holder.attr not in _ABOUT_ALL_ENTRIES or bool(
@@ -67,3 +76,8 @@ class Memoized(NamedTuple):
             if is_keyed:
                 raise Unsure(f"the cache of `{self.function.name}` is handled directly at {place(reference)}")
         return sorted(used)
+
+    def _names_identities(self, delete: ast.Call) -> bool:
+        passed = {each.arg for each in parameters(self.function)[: len(delete.args) - 1]}
+        passed |= {each.arg or "" for each in delete.keywords}
+        return all(each.path.root.id in passed for each in self.identities)

@@ -12,7 +12,7 @@ from cachelint.fixes.keys.uses import Key, KeyFinder
 from cachelint.fixes.keys.wrapping import Wrapper
 from cachelint.fixes.plan import COLD_CACHES, Plan, Unsure
 from cachelint.fixes.source.module import place
-from cachelint.fixes.source.syntax import Function, function_of, is_within
+from cachelint.fixes.source.syntax import Function, call_given, function_of, is_within
 from cachelint.words import Kind
 
 _KINDS = {"CL101": (Kind.TENANT, Kind.USER), "CL102": (Kind.USER,), "CL103": (Kind.SESSION,)}
@@ -38,6 +38,8 @@ class KeyPlanner:
             else:
                 memoizers.scope(memoized)
             return self._finished(draft, finding, wanted)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            node = next((each for each in self._flow.readers(node) if call_given(each)), node)
         if not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store):
             raise Unsure(f"there is no key to scope at {place(node)}")
         related = [each.span for each in finding.related if each.label.startswith("the entry is")]

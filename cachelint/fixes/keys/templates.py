@@ -1,6 +1,7 @@
 """Decorators that fill a template from the function's arguments: the template gains the identity's field."""
 
 import ast
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -31,7 +32,12 @@ def template_of(memoized: Memoized) -> ast.Constant | None:
     constants = (stage.node for stage in trace.stages(given)) if given else ()
     template = next((each for each in constants if isinstance(each, ast.Constant) and text_of(each)), None)
     written = ast.unparse(decorator.func)
-    for other in (template, *module_of(decorator).strings) if template else ():
+    modules = memoized.draft.code.modules_with(written, r"@{}\([\"'][^\"']*\{")
+    for other in (
+        itertools.chain([template], (each for module in modules for each in module.strings))
+        if template
+        else ()
+    ):
         call, function = (
             (decorator, memoized.function) if other is template else (parent(other), function_of(other))
         )

@@ -418,7 +418,8 @@ class _Search:
         if all(store.kind == "mapping" for store in self._key.stores):
             return
         for lead in filter(None, (shape.partition(HOLE)[0] for shape in self._key.stored)):
-            pattern = re.compile(rf"(?<![\w-]){re.escape(lead)}[^\s\"']*\*".encode())
+            rest = "" if lead[-1].isalnum() else r"[^\s\"']*"
+            pattern = re.compile(rf"(?<![\w-]){re.escape(lead)}{rest}\*".encode())
             for path in self._code.project.deployment_files:
                 if pattern.search(self._code.read(path)):
                     raise Unsure(f"{path} has a pattern for `{lead}`, which would no longer match the key")

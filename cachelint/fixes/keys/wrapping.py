@@ -36,7 +36,11 @@ def is_text(trace: Trace, node: ast.AST) -> bool:
         if len(options := evaluator.options(made)) > 1:
             return all(map(gives_text, options))
         is_literal = isinstance(made, Const) and isinstance(made.value, str)
-        return is_literal or isinstance(made, Text) or (isinstance(made, Call) and made.name in _GIVE_TEXT)
+        return (
+            is_literal
+            or isinstance(made, Text)
+            or (isinstance(made, Call) and (made.name in _GIVE_TEXT or made.name.endswith("cache_key")))
+        )
 
     return bool(values := trace.values(node)) and all(map(gives_text, values))
 
