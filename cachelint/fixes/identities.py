@@ -1,6 +1,7 @@
 """The identity that the analysis found missing, as the code at each use of a key can name it."""
 
 import ast
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -196,6 +197,10 @@ class Identities:
         try:
             return self.at(wanted, last)._replace(doubt="") if not wanted.is_ambient else wanted
         except Unsure:
+            # A caller has changed it on the way, or has exchanged it for a credential.
+            for kind in (wanted.kind, Kind.CREDENTIAL):
+                with contextlib.suppress(Unsure):
+                    return self.of_kind(kind, last)._replace(doubt="")
             return wanted
 
     def _lengths(self, label: Sequence[str], kind: str) -> list[int]:

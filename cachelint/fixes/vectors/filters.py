@@ -134,6 +134,13 @@ class Filterer:
         if keyword(search, "prefetch"):
             raise Unsure(f"each prefetch of the search at {place(search)} needs a filter of its own")
         old = self._old_filter(search, "query_filter", 2)
+        fields = (
+            dict(zip(map(text_of, old.keys), old.values, strict=True)) if isinstance(old, ast.Dict) else {}
+        )
+        if isinstance(listed := fields.get("must"), ast.List):
+            entry = f'{{"key": "{field}", "match": {{"value": {value}}}}}'
+            self._draft.changes.append(SetMembers(editable(listed), (("", entry),)))
+            return
         match = f"{self._model('MatchValue', search)}(value={value})"
         condition = f'{self._model("FieldCondition", search)}(key="{field}", match={match})'
         must = keyword(old, "must") if isinstance(old, ast.Call) and last_name(old) == "Filter" else None

@@ -10,7 +10,7 @@ from cachelint.fixes.plan import Retype, Unsure
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.module import editable, module_of, place, source
 from cachelint.fixes.source.paths import meaning_of
-from cachelint.fixes.source.syntax import Function, function_of, is_within, last_name, start
+from cachelint.fixes.source.syntax import Function, function_of, is_within, last_name, start, statement_of
 from cachelint.flow.values import Attr, walk
 from cachelint.words import words
 
@@ -113,8 +113,12 @@ def _columns(draft: Draft, model: ast.expr, is_django: bool) -> Iterator[str]:
 
 
 def _before(method: ast.Attribute, step: str) -> Retype:
-    """On a line of its own, in a chain that has one call on each line."""
-    module, span = module_of(method), editable(method)
+    """As a statement or a line of its own, where the query is built in that way."""
+    module, span, statement = module_of(method), editable(method), statement_of(method)
+    line, name = module.lines[statement.lineno - 1], getattr(method.value, "id", None)
+    if line.lstrip().startswith(f"{name} = {name}.{method.attr}("):
+        margin = line[: statement.col_offset]
+        return Retype(Span(span.path, *(statement.lineno, 1) * 2), f"{margin}{name} = {name}{step}\n")
     column = span.end_column - len(method.attr) - 1
     margin = module.lines[span.end_line - 1][: column - 1]
     return Retype(
