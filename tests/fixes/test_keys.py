@@ -454,3 +454,50 @@ def test_the_viewer_is_chosen_and_not_the_user_who_is_viewed(service):
     service.fix("CL102")
     db, app = database(service), service.load()
     assert app.profile(db, app.User(1, "fr"), 9) != app.profile(db, app.User(2, "de"), 9)
+
+
+def test_a_helper_that_is_passed_the_tenant_is_changed_once(service):
+    helped = READ.replace("report_key(name)", "report_key(tenant_id, name)")
+    sweep = """
+def sweep(rows):
+    keys = []
+    for row in rows:
+        keys.append(report_key(row[0], row[1]))
+    for start in range(0, len(keys), 100):
+        cache.delete(*keys[start : start + 100])
+"""
+    service.write(app=helped + sweep)
+    service.fix("CL101")
+    assert service.read("app.py").count("scoped_key(") == 1
+    db, app = database(service), service.load()
+    assert [app.report(db, tenant, "plan") for tenant in "ab"] == ["a's plan v1", "b's plan v1"]
+    db.edition = 2
+    app.sweep([("a", "plan")])
+    assert [app.report(db, tenant, "plan") for tenant in "ab"] == ["a's plan v2", "b's plan v1"]
+
+
+def test_the_key_is_computed_once_within_the_projects_line_length(service):
+    service.write(app=VARIANTS["inline"])
+    service.workspace.write({"setup.cfg": "[flake8]\nmax-line-length = 50\n"})
+    service.fix("CL101")
+    text = service.read("app.py")
+    assert '    key = scoped_key(\n        "report:" + name, tenant=tenant_id\n    )\n' in text
+    assert text.count("scoped_key(") == 1
+    assert_isolated(service)
+
+
+@pytest.mark.parametrize(
+    ("variant", "key"),
+    [
+        ("builder", 'f"{len(str(tenant_id))}:{tenant_id}:" + report_key(name)'),
+        ("dictionary", "(str(tenant_id), name)"),
+    ],
+)
+def test_the_plain_style_needs_no_secret_and_no_module(service, monkeypatch, variant, key):
+    service.write(app=VARIANTS[variant])
+    service.workspace.write({"cachelint.toml": 'key-style = "plain"\n'})
+    assert "CACHE_SCOPE_SECRET" not in service.fix("CL101")
+    assert f"key = {key}\n" in service.read("app.py")
+    assert "cache_scope.py" not in service.files()
+    monkeypatch.delenv("CACHE_SCOPE_SECRET")
+    assert_isolated(service)

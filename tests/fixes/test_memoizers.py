@@ -131,3 +131,15 @@ def test_streamlit_arguments_lose_their_underscore(service):
     service.write(app=text)
     service.fix("CL101")
     assert service.read("app.py") == text.replace("_tenant_id", "tenant_id")
+
+
+def test_a_template_gains_the_field_wherever_it_is_filled(service):
+    decorated = argument(
+        "from cashews import cache\nKEY = 'report:{name}'", "@cache(ttl=60, key=KEY)", "async def"
+    )
+    service.write(
+        app=f"{decorated}\nasync def edit(tenant_id, name):\n    await cache.delete(KEY.format(name=name))\n"
+    )
+    service.fix("CL101")
+    assert "KEY = 'report:{name}:{tenant_id}'" in service.read("app.py")
+    assert "KEY.format(name=name, tenant_id=tenant_id)" in service.read("app.py")
