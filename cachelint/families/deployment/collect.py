@@ -23,7 +23,7 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
     embedded: dict[str, Word] = {}
     proxies: list[LlmProxy] = []
     # Outermost first: compose builds a Dockerfile, which runs a script.
-    if any(map(names.is_yaml, relevant)):
+    if any(map(deployment_names.is_yaml, relevant)):
         from cachelint.families.deployment.yaml_files import read_yaml_files
 
         embedded, proxies = read_yaml_files(files, relevant, processes)
@@ -35,7 +35,7 @@ def collect(paths: Sequence[str], read: Callable[[str], bytes]) -> DeploymentFac
                 _read_file(files, path, processes)
     embedded |= {f"{text.span.path}/{number}": text for number, text in enumerate(processes.written)}
     grants = [*processes.grants, *(g for text in embedded.values() for g in redis_acl.grants_in_text(text))]
-    for path in filter(names.is_env_file, files.texts):
+    for path in filter(deployment_names.is_env_file, files.texts):
         processes.endpoints += environment.endpoints(files.variables(path))
 
     facts = DeploymentFacts()
