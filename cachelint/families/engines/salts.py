@@ -101,6 +101,10 @@ def _where_made(context: Context, value: Value, call: Call) -> Value:
 
 
 def is_keyed_digest(context: Context, value: Value) -> bool:
+    # Most of a prompt is the work of long functions, which are not worth reading.
+    nearby = (part for stage in context.evaluator.steps(value) for part in walk(stage, 20))
+    if not any(isinstance(part, Call) and part.name.endswith(("digest", "salt")) for part in nearby):
+        return False
     found = ingredients(context, value)
     kinds = {each.what for each in found if each.hashed}
     return {"identity", "secret"} <= kinds and not _weakness(found)[0]
