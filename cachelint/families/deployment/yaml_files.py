@@ -10,7 +10,6 @@ from cachelint.families.deployment import (
     helm_values,
     kubernetes,
     litellm_proxy,
-    names,
     redis_acl,
     relevance,
 )
@@ -21,6 +20,7 @@ from cachelint.families.deployment.files import Files
 from cachelint.families.deployment.processes import Processes
 from cachelint.families.deployment.words import Word, base_name
 from cachelint.families.deployment.yaml_tree import Node, Table, at, documents, scalars_at, table_at, tables
+from cachelint.project import deployment_names
 
 _DEPLOYS = re.compile(r"""(?m)^[\s{]{0,40}["']?(?:services|apiVersion)["']?\s*:""")
 _IN_A_CHART = re.compile(r"(?:^|/)(?:helm|charts?|values)/(?!(?:.*/)?templates/)")
@@ -31,11 +31,11 @@ def read_yaml_files(
     files: Files, relevant: Sequence[str], processes: Processes
 ) -> tuple[dict[str, Word], list[LlmProxy]]:
     """Returns the files that the YAML embeds, such as those of a ConfigMap, under made-up paths."""
-    parsed = {path: _documents(files, path) for path in relevant if names.is_yaml(path)}
+    parsed = {path: _documents(files, path) for path in relevant if deployment_names.is_yaml(path)}
     everything = [document for found in parsed.values() for document in found]
     if any(at(document, "kind") for document in everything):
         for path, text in files.texts.items():
-            if path not in parsed and names.is_yaml(path) and _ROUTES.search(text):
+            if path not in parsed and deployment_names.is_yaml(path) and _ROUTES.search(text):
                 everything += _documents(files, path)
     services = kubernetes.services(
         [each for document in everything for each in kubernetes.resources(document)]
@@ -49,7 +49,7 @@ def read_yaml_files(
             with files.reading(path, _matters(files, path)):
                 processes.container(container)
         for name, value in (item for table in tables(found) for item in scalars_at(table).items()):
-            if names.is_shell_script(name):
+            if deployment_names.is_shell_script(name):
                 with files.reading(path, relevance.plainly_launches(value.text) and _matters(files, path)):
                     processes.script(value, Surroundings(own_network=True))
             elif "litellm_" in value.text and "\n" in value.text:
