@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cachelint.findings import Missing
 from cachelint.fixes import presence
+from cachelint.fixes.mentions import Mention, Mentions
 from cachelint.fixes.plan import Import, Unsure
 from cachelint.fixes.scalars import id_of
 from cachelint.fixes.source import scopes
@@ -29,14 +30,12 @@ from cachelint.fixes.source.syntax import (
     class_of,
     function_of,
     imported_as,
-    is_method,
     is_within,
-    parameters,
     parent,
     start,
 )
 from cachelint.flow.values import Param
-from cachelint.words import PRINCIPALS, Kind, is_settings
+from cachelint.words import PRINCIPALS, Kind
 
 
 class Identity(NamedTuple):
@@ -54,20 +53,11 @@ class Identity(NamedTuple):
     """The same, for wherever it is used."""
 
 
-class Mention(NamedTuple):
-    """An expression that a function reads, or could."""
-
-    code: str
-    path: Path
-    node: ast.AST | None
-    """None for a field that the function does not read."""
-
-
 class Identities:
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
         self._trace = flow.trace
-        self._mentions: dict[Function, list[Mention]] = {}
+        self._mentions = Mentions(flow.trace)
 
     def wanted(self, missing: Missing, at: ast.AST) -> Identity:
         """As the analysis meant it, named where it is read or, if that can be done, at the key `at`."""
@@ -101,7 +91,7 @@ class Identities:
         label = _names(missing.path)
         for where in (*seen, at):
             function = function_of(where)
-            mentions = self._mentioned(function) if function else []
+            mentions = self._mentions.of(function) if function else []
             for length in self._lengths(label, kind):
                 for each in sorted(mentions, key=lambda each: not meaning_of(each.path.names).form):
                     if label[:length] in (each.path.names, unaliased(each.path).names):
@@ -129,7 +119,7 @@ class Identities:
 
     def of_kind(self, kind: str, at: ast.AST) -> Identity:
         """The function's own tenant, user or session, where the analysis names none."""
-        usable = [each for each in self._usable(at) if self._kind_of(each.path.names) == kind]
+        usable = [each for each in self._mentions.usable(at) if self._kind_of(each.path.names) == kind]
         options = [each for each in usable if meaning_of(each.path.names).form in ("id", "")] or usable
         if kind == Kind.USER:  # An `owner_id` may be anyone's.
             options = [each for each in options if meaning_of(each.path.names).noun == "user"]
@@ -147,7 +137,7 @@ class Identities:
         """`user.email` for `user.id`, where the key's other uses know only that."""
         function, holder = function_of(wanted.path.root), wanted.path.names[:-1]
         fields = (
-            (each for each in self._mentioned(function) if unaliased(each.path).names[:-1] == holder)
+            (each for each in self._mentions.of(function) if unaliased(each.path).names[:-1] == holder)
             if function
             else ()
         )
@@ -168,7 +158,7 @@ class Identities:
 
     def at(self, wanted: Identity, at: ast.AST, on_entry: bool = False) -> Identity:
         """The same identity in the same form. With `on_entry`, from the function's arguments alone."""
-        usable, function = self._usable(at, on_entry), function_of(at)
+        usable, function = self._mentions.usable(at, on_entry), function_of(at)
         is_home = is_within(at, function_of(wanted.path.root))
         found = [(same, each) for each in usable if (same := self._same(wanted, each, function))]
         exact = [pair for pair in found if pair[0].path.names == wanted.path.names]
@@ -233,7 +223,7 @@ class Identities:
         )
         meaning = meaning if meaning.owner else meaning_of([*self._by_class(mention)[:1], *path.names[1:]])
         if not meaning.form and (function := function_of(mention.path.root)):
-            for other in self._mentioned(function):  # `principal.user_id`, for `principal`.
+            for other in self._mentions.of(function):  # `principal.user_id`, for `principal`.
                 *holder, field = other.path.names
                 if (
                     tuple(holder) == mention.path.names
@@ -375,73 +365,6 @@ class Identities:
         if not identity.doubt and presence.may_be_absent(self._trace, identity.path, at, on_entry):
             return identity._replace(doubt=f"Callers with no `{identity.code}` will get an error.")
         return identity
-
-    def _usable(self, at: ast.AST, on_entry: bool = False) -> list[Mention]:
-        function = function_of(at)
-        if function is None:
-            raise Unsure(f"{place(at)} is outside any function, where there is no caller to scope by")
-        bound: dict[str, list[ast.AST]] = {}
-
-        def is_usable(root: ast.Name) -> bool:
-            if root.id not in bound:
-                found = scopes.bindings(root.id, at)
-                is_local = bool(found) and scopes.scope_of(found[0]) is function
-                if on_entry:
-                    is_ready = not is_local or (len(found) == 1 and isinstance(found[0], ast.arg))
-                else:
-                    is_ready = scopes.is_settled(root.id, at)
-                bound[root.id] = found if is_ready else []
-            return bool(bound[root.id]) and bound[root.id] == scopes.bindings(root.id, root)
-
-        return [each for each in self._mentioned(function) if is_usable(each.path.root)]
-
-    def _mentioned(self, function: Function) -> list[Mention]:
-        if function not in self._mentions:
-            outer = function_of(parent(function) or function)
-            found: dict[tuple[str, object], Mention] = {}
-            for mention in (*self._reads(function), *(self._mentioned(outer) if outer else ())):
-                binding = next(iter(scopes.bindings(mention.path.root.id, mention.path.root)), None)
-                found.setdefault((mention.code, binding), mention)
-            self._mentions[function] = list(found.values())
-        return self._mentions[function]
-
-    def _reads(self, function: Function) -> Iterator[Mention]:
-        nodes = [node for statement in function.body for node in ast.walk(statement)]
-        for node in nodes:
-            is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load) and not call_of(node)
-            if is_read and (path := path_of(node)) and not isinstance(parent(node), ast.Await):
-                is_variable = getattr(parent(node), "attr", "") in (
-                    "get",
-                    "set",
-                    "reset",
-                ) and scopes.is_global(path.root)
-                is_constant = path.names[0].isupper() or (path.is_dotted and path.names[-1][0].isupper())
-                if not (is_variable or is_constant) and not any(map(is_settings, path.names)):
-                    yield Mention(source(node), path, node)
-        for parameter in parameters(function):
-            # A parameter that the body never reads is in reach all the same.
-            name = ast.copy_location(ast.Name(parameter.arg, ast.Load()), parameter)
-            vars(name)["parent"] = function.body[0]
-            yield Mention(name.id, Path(name, (name.id,)), parameter)
-            is_own = is_method(function) and parameter is parameters(function)[0]
-            if not (is_own and (function.name == "__init__" or name.id == "cls")):
-                for field in self._fields(parameter):
-                    if is_own or not field.startswith("_"):
-                        yield Mention(f"{name.id}.{field}", Path(name, (name.id, field)), None)
-
-    def _fields(self, parameter: ast.arg) -> Iterator[str]:
-        """Those that its class declares, or sets in its constructor."""
-        for cls in self._trace.classes(parameter):
-            for member in cls.body:
-                if isinstance(member, (ast.Assign, ast.AnnAssign)):
-                    targets = getattr(member, "targets", None) or [getattr(member, "target", None)]
-                    yield from (
-                        each.id for each in targets if isinstance(each, ast.Name) and each.id.islower()
-                    )
-                elif isinstance(member, Function) and member.name == "__init__":
-                    for node in ast.walk(member):
-                        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-                            yield from [node.attr] * (getattr(node.value, "id", "") == "self")
 
 
 def _only(found: Sequence[tuple[Identity, Mention]], wanted: Identity | None, at: ast.AST) -> Identity:

@@ -5,7 +5,7 @@ Uses are looked for twice: among the store's operations, and from each place whe
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from cachelint.findings import Span
@@ -23,11 +23,12 @@ from cachelint.fixes.keys.shapes import (
     likeness,
     words_in,
 )
+from cachelint.fixes.keys.spellings import check_deployment, strings_with
 from cachelint.fixes.keys.stores import Store, Stores
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.flow import Flow
 from cachelint.fixes.source.module import module_of, place
-from cachelint.fixes.source.syntax import arguments, is_only_shown, parent, statement_of, text_of
+from cachelint.fixes.source.syntax import arguments, is_only_shown, parent, statement_of
 from cachelint.flow.values import Call, Element, Function, Value
 
 _BOOKKEEPING = re.compile(r"cache|redis|pipe|lock|metric|stat|span|trace|log|hit|miss", re.IGNORECASE)
@@ -185,7 +186,8 @@ class _Search:
             for literal in self._spellings(own):
                 for end in self._routes.ends(literal):
                     self._judge_end(end, literal)
-            self._check_deployment()
+            if any(store.kind != "mapping" for store in key.stores):
+                check_deployment(self._code, key.stored)
         for store in key.stores:
             for route in self._finder.operations(store)[1]:
                 self._check_scan(route, store)
@@ -326,19 +328,8 @@ class _Search:
             ):
                 found |= {node: None for node, text in literals.items() if word in text}
                 if any(store.kind != "mapping" for store in self._key.stores):
-                    found |= dict.fromkeys(self._strings_with(word, shape))
+                    found |= dict.fromkeys(strings_with(self._code, word, shape))
         return [node for node in found if isinstance(node, ast.expr)]
-
-    def _strings_with(self, word: str, shape: str) -> Iterator[ast.Constant]:
-        """Those in which it stands as it would in some spelling of the key, or in a pattern for it."""
-        before, _, after = shape.partition(word)
-        lead = re.escape(before[-1:].strip(HOLE) + "}:*sd\"'")
-        tail = re.escape(after[:1].strip(HOLE) + "{%*\"'")
-        pattern = re.compile(f"[{lead}]{re.escape(word)}[{tail}]")
-        for module in self._code.modules_with(word, f"(?:[{lead}]{{}}[{tail}])(?<![\"']{{}}[\"'])"):
-            for node in module.strings:
-                if (text := text_of(node)) != word and pattern.search(f"'{text}'"):
-                    yield node
 
     def _judge_end(self, end: End, literal: ast.expr) -> None:
         route = end.route
@@ -412,17 +403,6 @@ class _Search:
             return False
         callers = self._routes.from_callers(route)
         return callers is None or any(map(self._takes_data, callers.near([HOLE])))
-
-    def _check_deployment(self) -> None:
-        """An ACL's `~summary:*`, or a script that clears the cache."""
-        if all(store.kind == "mapping" for store in self._key.stores):
-            return
-        for lead in filter(None, (shape.partition(HOLE)[0] for shape in self._key.stored)):
-            rest = "" if lead[-1].isalnum() else r"[^\s\"']*"
-            pattern = re.compile(rf"(?<![\w-]){re.escape(lead)}{rest}\*".encode())
-            for path in self._code.project.deployment_files:
-                if pattern.search(self._code.read(path)):
-                    raise Unsure(f"{path} has a pattern for `{lead}`, which would no longer match the key")
 
 
 def _is_among(route: Route, spans: Sequence[Span]) -> bool:
