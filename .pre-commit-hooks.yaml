@@ -3,7 +3,7 @@
   description: Find cache keys, vector searches and engine calls that leak between tenants
   entry: cachelint check --force-exclude
   language: python
-  # Python files, then `cachelint.families.deployment.names.DEPLOYMENT_FILES`.
+  # Python files, then `cachelint.project.deployment_names.DEPLOYMENT_FILES`.
   files: &checked '\.pyw?$|\.(?i:ya?ml|conf|nginx|vhost|acl|redis|sh|bash|zsh|sbatch|slurm|service|dockerfile)(\.(template|tmpl|tpl|j2|jinja2?|in))?$|(^|/)(Dockerfile|Containerfile|Procfile)([._-][^/]*)?$|(^|/)sites-(available|enabled)/[^/]+$|(^|/)[^/]*nginx[^/]*(/[^/]+)*\.(template|tmpl|tpl|j2|inc)$|(^|/)\.env([._-][^/]*)?$|\.env(\.(example|sample|template))?$'
   # Each run reads the whole project and starts its own workers.
   require_serial: true
