@@ -73,7 +73,7 @@ def _by_part(part: Part, held: Part, principals: Principals) -> Coverage:
         is_whole_request = kind == Kind.REQUEST and held.exact
         return Coverage.MAYBE if was_looked_up or is_address or is_whole_request else Coverage.NO
     if kind == part.kind:
-        return _same_kind(part, held, principals)
+        return Coverage.MAYBE if held.waived else _same_kind(part, held, principals)
     if Kind.ADAPTER in (kind, part.kind) or held.switched:
         return Coverage.NO
     if kind == Kind.CREDENTIAL and held.optional and not held.optional.startswith("defaults"):

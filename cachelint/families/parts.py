@@ -22,6 +22,7 @@ class Part:
     client: str = ""
     optional: str = ""
     switched: bool = False
+    waived: bool = False
     omitted: bool = False
     hashed: bool = False
     weak: str = ""

@@ -47,6 +47,8 @@ class Input(NamedTuple):
     # For a part of a key.
     switched: bool = False
     """It may be absent even when the caller has one."""
+    waived: bool = False
+    """It is left out for callers who hold some right, and may all be shown the same."""
     hashed: bool = False
     framed: bool = False
     """Hashed, quoted or serialised, so that it cannot run into its neighbours."""
@@ -126,10 +128,13 @@ class InputReader:
             and self.form("", value.annotation) == "number"
         ):
             found = found._replace(kind=None, form="number")  # a fencing token or a count
-        if found.kind == Kind.REQUEST or (found.source == "context" and not found.kind):
+        is_decoded = found.client == "header" and not dependency.direct  # as the claims of a token are
+        if found.kind == Kind.REQUEST or ((found.source == "context" or is_decoded) and not found.kind):
             results = (alias for at, alias in aliases if at == RESULT)
             if name := next((n for n in results if self._evaluator.vocabulary.kind(n) in PRINCIPALS), ""):
-                found = self.renamed(found._replace(source="context", kind=None), name)._replace(label=name)
+                found = self.renamed(found._replace(source="context", kind=None, client=""), name)._replace(
+                    label=name
+                )
         return found._replace(**{mark: getattr(dependency, mark) for mark in Dependency._fields[5:]})
 
     def _root(self, dependency: Dependency) -> Input:
@@ -169,7 +174,7 @@ class InputReader:
     def renamed(self, found: Input, name: str) -> Input:
         """Under another name, which tells what it is if nothing did before."""
         meaning = self._meaning(name)
-        if found.source == "deployment" or (
+        if found.source in ("deployment", "gap") or (
             meaning and meaning.kind == Kind.CREDENTIAL and found.form == "number"
         ):
             return found
@@ -197,7 +202,9 @@ class InputReader:
             optional="",
         )
         is_own_settings = words.is_settings(name) and not holder.kind and holder.source == "instance"
-        if holder.source == "deployment" or is_own_settings:
+        if holder.source == "deployment" and holder.root is not None and words.is_identifier(name):
+            return inner._replace(source="gap")  # An object's own settings may be one tenant's.
+        if holder.source in ("deployment", "gap") or is_own_settings:
             return inner._replace(source="deployment")
         if holder.kind == Kind.REQUEST:
             return self._part_of_request(inner, name)

@@ -12,7 +12,7 @@ def check(case: Case) -> Fault | None:
 
     def is_optional(part: Part) -> bool:
         is_moot = part.kind == Kind.TENANT and case.facts.config.tenancy == "single"
-        return bool(part.optional) and part.kind in PRINCIPALS and not is_moot
+        return bool(part.optional) and part.kind in PRINCIPALS and not (is_moot or part.waived)
 
     lacking = {part.kind for part in case.missing}
     if left_out := next(

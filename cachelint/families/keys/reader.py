@@ -269,7 +269,9 @@ class KeyReader:
         tested.update(self.evaluator.vocabulary.kind(str(constant)) for constant in constants)
         return merged(
             p._replace(
-                optional=p.optional or why, switched=p.switched or bool(tests and p.kind not in tested)
+                optional=p.optional or why,
+                switched=p.switched or bool(tests and p.kind not in tested),
+                waived=p.waived or (p.kind == Kind.USER and Kind.RIGHTS in tested),
             )
             for p in parts
         )

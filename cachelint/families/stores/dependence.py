@@ -7,7 +7,7 @@ from cachelint.families.context import Context
 from cachelint.families.stores.guards import absent_under
 from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.operations import Operation
-from cachelint.flow.values import Call, Const, Named, Op, Value, plain, walk
+from cachelint.flow.values import Call, Const, Named, Op, Seq, Value, plain, walk
 from cachelint.principals.inputs import Input
 from cachelint.summaries.access import access_of
 from cachelint.summaries.dependencies import DependencyReader
@@ -46,7 +46,9 @@ def _names_one_person(part: Input) -> bool:
 
 def verdict_tests(write: Operation, lookup: Lookup) -> list[Value]:
     """For a constant that records how a check came out, the checks."""
-    if write.value is None or not isinstance(plain(write.value), Const):
+    made = plain(write.value) if write.value else None
+    pieces = made.children() if isinstance(made, Seq) else [made]  # often beside the time it was made
+    if not any(isinstance(piece and plain(piece), Const) for piece in pieces):
         return []
     missed = lookup.miss_only - lookup.own
     tests = (guard.test for guard in write.event.guards)

@@ -62,7 +62,7 @@ def by_accessor(
         if not (isinstance(event, Op) and event.operator in ("Is", "IsNot"))
     ]
     stored = [each.value for each in operations if each.value]
-    builders = {each for each in key if isinstance(each, Call) and context.evaluator.callee(each)}
+    builders = {each for each in key if isinstance(each, Call) and not _is_text(context, each)}
     direct = {each.event for each in operations}
     # A wrapper and a builder are judged themselves, so passing an identity to one is a use.
     others += [event for event in (lookup.own - direct) | builders if event.frame is frame]

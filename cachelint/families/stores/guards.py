@@ -216,6 +216,8 @@ def absent_under(context: Context, guards: Sequence[Guard]) -> set[Kind | None]:
             pending += [Guard(operand, truth) for operand in made.children()]
             continue
         if isinstance(made, Op) and made.operator in ("Is", "IsNot", "In", "NotIn"):
+            if made.operator in ("In", "NotIn") and not context.inputs.read(made.operands[1]):
+                continue  # A miss in the process's own table says nothing of the caller.
             truth = truth == (made.operator in ("IsNot", "In"))
             made = made.operands[0]
         elif isinstance(made, Call) and made.name == "isinstance" and len(made.args) == 2:
@@ -228,6 +230,7 @@ def absent_under(context: Context, guards: Sequence[Guard]) -> set[Kind | None]:
             absent.add(context.evaluator.vocabulary.kind(str(made.value)))
         elif not truth and not (isinstance(made, Call) and made.arguments[1:]):
             absent.update(each.kind for each in context.inputs.read(made) if each.direct and each.exact)
+    absent -= {Kind.RIGHTS}  # To lack one right is not to lack them all.
     if absent & {Kind.USER, Kind.CREDENTIAL}:
         absent |= {Kind.USER, Kind.RIGHTS}
     return absent - {None}

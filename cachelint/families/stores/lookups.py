@@ -27,6 +27,8 @@ class Lookup:
         self.miss_only: set[Value] = set()
         """The events that a hit skips."""
         self.fills_on_miss = False
+        self.answers_on_hit = False
+        """Whether a hit returns something, be it only `True`."""
         first = next((each.event for each in operations if each.action == "read"), None)
         writes = [each.event for each in operations if each.action in ("write", "append", "claim")]
         if first is not None and writes:
@@ -43,6 +45,7 @@ class Lookup:
             if isinstance(event, Exit) and event.how != "raise" and event.frame in write.frame.chain():
                 own = (guard for guard in event.guards if guard not in write.guards)
                 is_hit = any(_is_about(guard, self.reads, read) for guard in own)
+                self.answers_on_hit |= is_hit and getattr(plain(event.value), "value", True) is not None
                 is_past_hit |= is_hit or (isinstance(read, Item) and plain(event.value) in self.reads)
             if event is write:
                 self.fills_on_miss = event in self.miss_only

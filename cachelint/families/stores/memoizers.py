@@ -1,6 +1,7 @@
 """Libraries' memoizing decorators, and the key that each really builds from the arguments."""
 
 import ast
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -48,6 +49,8 @@ def memoized(context: Context) -> Iterator[Memoized]:
             yield from _with_model(context, model, decorator, context.own_frame)
         elif written_name(decorator).endswith("cached_property"):
             yield from _property_of_singleton(context, decorator)
+        elif isinstance(context.subject, Function):
+            yield from _applied_by(context, decorator, context.subject)
     # Applied by hand: `cached = lru_cache(maxsize=64)(function)`.
     for event in context.frame.events if context.frame.lifetime == "process" else ():
         if isinstance(event, Call) and len(event.args) == 1 and isinstance(event.args[0], Global):
@@ -63,6 +66,18 @@ def memoized(context: Context) -> Iterator[Memoized]:
                 each for each in map(evaluator.reduce, call.arguments) if isinstance(each, Function)
             ):
                 yield from _with_model(context, model, policy, evaluator.trace(node, None))
+
+
+def _applied_by(context: Context, decorator: Value, function: Function) -> Iterator[Memoized]:
+    """A project's decorator that hands the function on to a library's."""
+    evaluator = context.evaluator
+    frame = evaluator.expand(Call(decorator, [function]).like(decorator))
+    for event in frame.events if frame else ():
+        if isinstance(event, Call) and [evaluator.reduce(each) for each in event.args] == [function]:
+            if model := _model_of(context, event.func):
+                applied = copy.copy(event.func if isinstance(event.func, Call) else event).like(decorator)
+                yield from _with_model(context, model, applied, context.own_frame)
+                return
 
 
 def _with_model(context: Context, model: MemoizerModel, decorator: Value, run: Frame) -> Iterator[Memoized]:

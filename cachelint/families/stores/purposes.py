@@ -23,7 +23,7 @@ def holds_no_data(operations: Sequence[Operation], lookup: Lookup) -> bool:
         return True
     if any(each.action == "claim" for each in writes) and not is_handed_out:
         return True
-    if is_handed_out and any(verdict_tests(each, lookup) for each in writes):
+    if (is_handed_out or lookup.answers_on_hit) and any(verdict_tests(each, lookup) for each in writes):
         return False
     return bool(writes) and all(_is_marker(each, lookup) for each in writes)
 

@@ -16,6 +16,7 @@ from cachelint.words import PRINCIPALS, Kind
 _PERSONAL = (*PRINCIPALS, Kind.CREDENTIAL, Kind.RIGHTS)
 _READS_CALLER = re.compile(r"request\b|current_")
 _REQUEST_FIELD = re.compile(r"\brequest\.\w+")
+_MODELLED_BASES = ("django.", "rest_framework", "flask", "builtins.", "typing.", "abc.")
 _SAME_FOR_ALL = ("request.method", "request.scheme", "request.version", "request.LANGUAGE_CODE")
 _MOST_PARTS = 8
 
@@ -32,7 +33,14 @@ def other_inputs(context: Context, view: View) -> tuple[Part, ...]:
         each._replace(label=found[0]) for each in others if (found := _REQUEST_FIELD.search(each.label))
     ]
     unknown = [each for each in others if each.source in ("gap", "context") or each.kind == Kind.REQUEST]
+    unknown += _unseen_bases(context, view.cls) if view.cls else ()
     return parts(context, [*(each for each in fields if each.label not in _SAME_FOR_ALL), *unknown])
+
+
+def _unseen_bases(context: Context, cls: Class) -> list[Input]:
+    """Another library's mixin may narrow what is shown to the caller, in code that cannot be read."""
+    bases = context.evaluator.objects.library_bases(cls)
+    return [Input(base, cls, "gap") for base in bases if not base.startswith(_MODELLED_BASES)]
 
 
 def _inputs(context: Context, view: View) -> list[Input]:

@@ -19,6 +19,7 @@ from cachelint.flow.values import (
     Instance,
     Named,
     Param,
+    Super,
     Unknown,
     Value,
     plain,
@@ -264,7 +265,11 @@ def _class_view(context: Context, cls: Class, outer: list[Value]) -> View:
 
 
 def _method_layers(context: Context, frames: Sequence[Frame]) -> list[Value]:
-    functions = (frame.function for frame in frames if frame.function)
+    """With those of the handlers that these extend through `super()`."""
+    functions = [frame.function for frame in frames if frame.function]
+    for call in (event for frame in frames for event in frame.events if isinstance(event, Call)):
+        if call.name in _HANDLERS and call.receiver and isinstance(plain(call.receiver), Super):
+            functions += context.evaluator.callees(call)
     return _flattened(context, [each for f in functions for each in context.evaluator.decorators(f)])
 
 
