@@ -130,7 +130,7 @@ class InputReader:
             found = found._replace(kind=None, form="number")  # a fencing token or a count
         is_decoded = found.client == "header" and not dependency.direct  # as the claims of a token are
         if found.kind == Kind.REQUEST or ((found.source == "context" or is_decoded) and not found.kind):
-            results = (alias for at, alias in aliases if at == RESULT)
+            results = sorted((name for at, name in aliases if at == RESULT), key=words.is_identifier)[::-1]
             if name := next((n for n in results if self._evaluator.vocabulary.kind(n) in PRINCIPALS), ""):
                 found = self.renamed(found._replace(source="context", kind=None, client=""), name)._replace(
                     label=name
