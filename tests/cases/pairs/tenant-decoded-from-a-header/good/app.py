@@ -7,7 +7,7 @@ customers = TTLCache(100, 60)
 
 
 def customer_of(request):
-    claims = json.loads(base64.b64decode(request.META["HTTP_X_IDENTITY"]))
+    claims = json.loads(base64.b64decode(request.META["HTTP_X_GATEWAY_DATA"]))
     org_id = claims.get("identity", {}).get("org_id")
     if org_id not in customers:
         customers[org_id] = Customer.objects.get(org_id=org_id)
