@@ -146,8 +146,11 @@ def is_rest_view(context: Context, view: View) -> bool:
 
 def renders_late(context: Context, view: View) -> bool:
     """`cache_page` waits until such a response is rendered, and so sees what outer decorators add to it."""
-    made = {getattr(plain(ending.value), "name", "") for frame in view.frames for ending in frame.exits}
-    is_lazy = is_rest_view(context, view) or "TemplateResponse" in made
+    answers = [plain(ending.value) for frame in view.frames for ending in frame.exits]
+    made = {getattr(answer, "name", "") for answer in answers}
+    origins = {context.evaluator.origin(answer.func) for answer in answers if isinstance(answer, Call)}
+    is_rest = is_rest_view(context, view) or "rest_framework.response.Response" in origins
+    is_lazy = is_rest or "TemplateResponse" in made
     return is_lazy and made.isdisjoint(("HttpResponse", "JsonResponse", "render"))
 
 
