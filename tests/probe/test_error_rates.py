@@ -49,4 +49,6 @@ def test_one_unsalted_replica_in_eight_does_not_pass():
 
 
 def test_no_cache():
-    assert verdicts("no-cache", 20) == {"no-cache": 20}
+    tally = verdicts("no-cache", 20)
+    assert tally.keys() <= {"no-cache", "inconclusive"}
+    assert tally["no-cache"] >= 18

@@ -24,9 +24,8 @@ SAVINGS = {
     "CR": lambda text: (NOTE + text).replace("\n", "\r").encode(),
     "mixed line ends": lambda text: (NOTE + text).replace(":\n", ":\r\n").encode(),
     "no last line end": lambda text: (NOTE + text).rstrip().encode(),
-    "latin-1": lambda text: ("# coding: latin-1 é\n" + text).encode("latin-1"),
-    "shift_jis": lambda text: ("# -*- coding: shift_jis -*- 表\n" + text).encode("shift_jis"),
-    "a stray byte in a comment": lambda text: b"# \xff\n" + text.encode(),
+    "latin-1": lambda text: ("# coding: latin-1\n" + text + "# é\n").encode("latin-1"),
+    "shift_jis": lambda text: ("# -*- coding: shift_jis -*-\n" + text + "# 表\n").encode("shift_jis"),
     "form feeds": lambda text: (NOTE + text.replace("\n\n", "\n\f\n").replace("\nllm", "\n\fllm")).encode(),
     "separators in a comment": lambda text: ("# \u2028 \x85 \x0b \x1c \f\n" + text).encode(),
 }

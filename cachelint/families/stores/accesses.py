@@ -147,12 +147,8 @@ def _pair(context: Context, read: Call, write: Call, is_returned: bool) -> tuple
         return None
     shared = {a.signature() for a in read.arguments} & {a.signature() for a in write.arguments}
     rest = [a for a in write.arguments if a.signature() not in shared and not isinstance(plain(a), Const)]
-    if (
-        not shared
-        or not rest
-        or words.words(read.name)[-1:] == ("key",)
-        or not tests_result(read.frame, {read})
-    ):
+    builds_key = any(plain(argument) is read for argument in write.arguments[:1])
+    if not shared or not rest or builds_key or not tests_result(read.frame, {read}):
         return None
     value = next((each for each in rest if is_served(read.frame, each, write)), rest[0] if is_named else None)
     if value is None or read in walk(value, 60) or not _is_statement(write):
