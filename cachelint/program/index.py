@@ -19,7 +19,7 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _FILLERS = frozenset({"update", "append", "extend", "add", "setdefault", "insert"})
 _EMPTY_MAPPING = re.compile(r" = (?:\{\}|(?:\w+\.)?(?:\w*[Dd]ict\w*|\w*Cache|\w*Redis|from_url)\()")
-_LASTING_NAME = re.compile(r"(?:\n|\n    |self\.|cls\.|state\.)(\w+)(?::[^=\n]+)?$")
+_LASTING_NAME = re.compile(r"(?:\n|\n    |\n\t|; |self\.|cls\.|state\.)(\w+)(?::[^=\n]+)?$")
 
 
 class Definition(NamedTuple):

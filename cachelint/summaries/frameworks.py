@@ -12,7 +12,7 @@ from cachelint.summaries.dependency import Dependencies, Dependency, derived
 if TYPE_CHECKING:
     from cachelint.summaries.dependencies import DependencyReader
 
-_READS_REQUEST = re.compile(r"""context(\[|\.get\()["']request""")
+_READS_REQUEST = re.compile(r"""context(\[|\.get\()\s*["']request""")
 
 
 @section("generic-view")

@@ -331,7 +331,8 @@ class KeyReader:
             return self._looked_up(
                 call, self.read_all(a for a in call.arguments if not isinstance(plain(a), Call))
             )
-        if any(frame.qualified == function.qualified for frame in call.frame.chain()):
+        callers = (self.evaluator.definition(each.function) for each in call.frame.chain() if each.function)
+        if self.evaluator.definition(function) in callers:
             return derived(self._arguments(call))  # A helper that calls itself goes through nested data.
         if calls.is_stub(self.evaluator.definition(function)) or not (frame := self.evaluator.expand(call)):
             unseen = Input(f"{call.name}()", call, "computed", form="opaque", direct=False)

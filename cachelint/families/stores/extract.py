@@ -92,7 +92,7 @@ def _is_record(context: Context, operation: Operation) -> bool:
     home, frame = operation.store.home, operation.event.frame
     if home.lifetime != "instance" or any(texts.literal(context.evaluator, p) is None for p in operation.key):
         return False
-    fixed_key = re.compile(rf"""\.{re.escape(home.name)}(?:\[|\.get\()["']([^"']+)""")
+    fixed_key = re.compile(rf"""\.{re.escape(home.name)}(?:\[|\.get\()\s*["']([^"']+)""")
     codebase = context.evaluator.codebase
     methods = codebase.definitions_matching(frame.path, fixed_key, frame.name.partition(".")[0])
     return len({key for name in methods for key in fixed_key.findall(codebase.text(frame.path, name))}) > 1
