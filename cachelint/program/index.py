@@ -19,7 +19,7 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _FILLERS = frozenset({"update", "append", "extend", "add", "setdefault", "insert"})
 _EMPTY_MAPPING = re.compile(r" = (?:\{\}|(?:\w+\.)?(?:\w*[Dd]ict\w*|\w*Cache|\w*Redis|from_url)\()")
-_LASTING_NAME = re.compile(r"(?:\n|\n    |\n\t|; |self\.|cls\.|state\.)(\w+)(?::[^=\n]+)?$")
+_LASTING_NAME = re.compile(r"(?:\n|\n    |; |self\.|cls\.|state\.)(\w+)(?::[^=\n]+)?$")
 
 
 class Definition(NamedTuple):
@@ -120,14 +120,15 @@ def first_line(node: ast.stmt) -> int:
 
 class _Builder:
     def __init__(self, text: str, triggers: Mapping[str, Trigger]) -> None:
-        self.lines = layout.usual_marks(text).split("\n")
+        usual = layout.usual_marks(text)
+        self.lines = usual.split("\n")
         self.oddities = layout.oddities_in(text)
         self.triggers = triggers
         self.index = FileIndex()
         self.families: dict[str, list[str]] = {}
         self.called: set[str] = set()
         self.aliases: dict[str, str] = {}
-        self.mapping_use = _mapping_use(text) if triggers else None
+        self.mapping_use = _mapping_use(usual) if triggers else None
 
     def add_module(self, tree: ast.Module) -> None:
         own: list[Lines] = []
