@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 
 from cachelint.fixes.keys.operations import Operation, operation_given
 from cachelint.fixes.keys.shapes import HOLE, MARK, ByShape, Speller
+from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.flow import Flow
+from cachelint.fixes.source.module import place
 from cachelint.fixes.source.syntax import (
     Function,
     ancestors,
@@ -22,6 +24,8 @@ from cachelint.fixes.source.tracing import Hop, Hops
 from cachelint.flow.values import Element, Param, Value, walk
 
 MOST_HOPS = 4
+_MOST_CALLS = 150
+"""What goes into more functions than this is a whole object, such as a context, and no key's text."""
 
 
 class Route(NamedTuple):
@@ -116,7 +120,7 @@ class Routes:
 
     def _follow(self, start: ast.expr) -> Iterator[End]:
         pending: list[tuple[ast.expr, Hops, ast.expr | None]] = [(start, (), None)]
-        seen = set(pending)
+        seen, entered = set(pending), 0
         for node, hops, handed in pending:
             moves: list[tuple[ast.expr, Hops]]
             call, parameter = call_given(node), self._flow.parameter_given(node)
@@ -129,6 +133,8 @@ class Routes:
             elif call and parameter and len(hops) < MOST_HOPS and not is_only_shown(node):
                 function = scopes.scope_of(parameter)
                 assert isinstance(function, Function)
+                if (entered := entered + 1) > _MOST_CALLS:
+                    raise Unsure(f"the key at {place(start)} is passed to too many functions to follow")
                 moves = [(each, (*hops, Hop(call, function))) for each in scopes.loads(parameter)]
             else:
                 moves = []
