@@ -1,5 +1,6 @@
 """Home-made KV caches: hash chains over tokens, and stores of attention state that tokens key."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -41,6 +42,7 @@ _TOKENS = re.compile(
 _PARENT = re.compile(r"parent|prev|^prefix$|last_hash|prefix_hash|running|rolling|chain")
 _STATE = re.compile(r"past_key|prefill|(?:^|_)kv(?:_|$)|^forward$")
 _HASH_HELPERS = re.compile(r"hash|digest|key|chain|link|block|prefix|sha|md5|blake|^_?h$")
+_BLOCK_SIZE = re.compile(r"(?:block|page|chunk)_size$|tokens_per_(?:block|page|chunk)$")
 _MOST_STEPS = 12
 _HASH_NAMES = re.compile(r"sha\d|sha3_|md5|blake|xxh|^hash$|^new$|^digest$|crc32|^update$|^hash\d+$")
 _HASH_LIBRARIES = ("hashlib.", "hmac.", "xxhash.", "blake3.", "mmh3.", "zlib.", "builtins.hash")
@@ -70,8 +72,9 @@ def extract(context: Context) -> Iterator[object]:
             yield OwnKvCache(call.name)
     if not any(_mentions_tokens(name) for name in _names_in(events)):
         return
-    hashes = [call for call in calls if _is_hash(context, call)]
-    link = next((call for call in hashes if _is_link(context, call)), None)
+    native = [call for call in calls if _hashes_every_block(context, call)]
+    hashes = [*(call for call in calls if _is_hash(context, call)), *native]
+    link = next((call for call in hashes if call in native or _is_link(context, call)), None)
     # Reading what a key is made of is slow, so only those of stores that may matter are read.
     candidates = [a for a in map(_access, events) if a and _store_name(a) and (link or _holds_state(a))]
     accesses = [a for a in candidates if _has_tokens(context, [a.key]) and not _runs_project_code(context, a)]
@@ -80,7 +83,9 @@ def extract(context: Context) -> Iterator[object]:
         # A helper that hashes whatever it is given is not the chain.
         while link.frame.call and not any(map(_mentions_tokens, link.frame.parameters)):
             link = link.frame.call
-        yield _cache(context, "chain", link, link, fed, accesses)
+        cache = _cache(context, "chain", link, link, fed, accesses)
+        is_primed = any(_may_have_a_salted_hasher(context, call) for call in native)
+        yield dataclasses.replace(cache, unseen=cache.unseen or is_primed)
         return
     for name in dict.fromkeys(map(_store_name, accesses)):
         own = [access for access in accesses if _store_name(access) == name]
@@ -124,6 +129,21 @@ def _is_hash(context: Context, call: Call) -> bool:
     if not _HASH_NAMES.search(call.name):
         return False
     return context.evaluator.origin(call.func).startswith(_HASH_LIBRARIES)
+
+
+def _hashes_every_block(context: Context, call: Call) -> bool:
+    """A whole chain made by a library or an extension module, which is told the size of a block."""
+    if "hash" not in call.name.lower() or not _is_given_tokens(call) or context.evaluator.callee(call):
+        return False
+    names = (*call.keywords, *map(written_name, call.arguments))
+    return any(_BLOCK_SIZE.search(name.lower()) for name in names)
+
+
+def _may_have_a_salted_hasher(context: Context, call: Call) -> bool:
+    """Whether a hasher that the call is handed was fed a scope before, perhaps through its wrapper."""
+    hashers = (each for each in call.arguments if "hasher" in words.words(written_name(each)))
+    fed = _given(context.inputs.read_all(each.base if isinstance(each, Attr) else each for each in hashers))
+    return any(each.is_principal or words.mentions(each.label, "salt-like") for each in fed)
 
 
 def _is_link(context: Context, call: Call) -> bool:
