@@ -86,12 +86,19 @@ class Context:
         if isinstance(self.evaluator.reduce(call.func), Class):
             instance = self.evaluator.instance(call)
             return self.evaluator.objects.method_frame(instance, "__init__") if instance else None
-        # Entering a helper is no question about a value, and must not use up the allowance for those.
+        # Entering a helper is no question about a value, and must not use up the budget for those.
         fuel = self.evaluator.fuel
         self.evaluator.fuel = max(fuel, 1)
         frame = self.evaluator.expand(call)
         self.evaluator.fuel = fuel
         return frame
+
+    def handed_on(self, call: Call, function: Value) -> Iterator[Call]:
+        """Where the project's decorator or wrapper that `call` runs gives `function` to another decorator."""
+        frame = self.evaluator.expand(call)
+        for event in frame.events if frame else ():
+            if isinstance(event, Call) and [self.evaluator.reduce(each) for each in event.args] == [function]:
+                yield event
 
     def is_followed(self, call: Call) -> bool:
         written = plain(call.func)

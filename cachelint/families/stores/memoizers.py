@@ -70,14 +70,11 @@ def memoized(context: Context) -> Iterator[Memoized]:
 
 def _applied_by(context: Context, decorator: Value, function: Function) -> Iterator[Memoized]:
     """A project's decorator that hands the function on to a library's."""
-    evaluator = context.evaluator
-    frame = evaluator.expand(Call(decorator, [function]).like(decorator))
-    for event in frame.events if frame else ():
-        if isinstance(event, Call) and [evaluator.reduce(each) for each in event.args] == [function]:
-            if model := _model_of(context, event.func):
-                applied = copy.copy(event.func if isinstance(event.func, Call) else event).like(decorator)
-                yield from _with_model(context, model, applied, context.own_frame)
-                return
+    for event in context.handed_on(Call(decorator, [function]).like(decorator), function):
+        if model := _model_of(context, event.func):
+            applied = copy.copy(event.func if isinstance(event.func, Call) else event).like(decorator)
+            yield from _with_model(context, model, applied, context.own_frame)
+            return
 
 
 def _with_model(context: Context, model: MemoizerModel, decorator: Value, run: Frame) -> Iterator[Memoized]:

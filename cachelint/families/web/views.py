@@ -315,9 +315,8 @@ def _applied_inside(context: Context, decorator: Value) -> Call | None:
         return None
     view = Unknown().like(decorator)
     wrapper = Call(decorator, [view]).like(decorator)
-    frame = context.evaluator.expand(Call(wrapper, [Param("request").like(decorator)]).like(decorator))
-    calls = (event for event in (frame.events if frame else ()) if isinstance(event, Call))
-    layers = (plain(call.func) for call in calls if [plain(each) for each in call.args] == [view])
+    request = Call(wrapper, [Param("request").like(decorator)]).like(decorator)
+    layers = (plain(call.func) for call in context.handed_on(request, view))
     return next((layer for layer in layers if isinstance(layer, Call) and is_modelled(context, layer)), None)
 
 
