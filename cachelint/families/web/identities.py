@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from cachelint.families.context import Context
 from cachelint.families.parts import Part, part_of
+from cachelint.families.web.models import ViewBaseModel
 from cachelint.families.web.views import View, traced_methods
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Class, Exit, Param, Value
+from cachelint.models import is_under
 from cachelint.principals.inputs import Input, Inputs
 from cachelint.summaries import containers, texts
 from cachelint.summaries.frameworks import read_by_serializer
@@ -16,7 +18,7 @@ from cachelint.words import PRINCIPALS, Kind
 _PERSONAL = (*PRINCIPALS, Kind.CREDENTIAL, Kind.RIGHTS)
 _READS_CALLER = re.compile(r"request\b|current_")
 _REQUEST_FIELD = re.compile(r"\brequest\.\w+")
-_MODELLED_BASES = ("django.", "rest_framework", "flask", "builtins.", "typing.", "abc.")
+_PYTHONS_OWN = ("builtins", "typing", "abc")
 _SAME_FOR_ALL = ("request.method", "request.scheme", "request.version", "request.LANGUAGE_CODE")
 _MOST_PARTS = 8
 
@@ -39,8 +41,9 @@ def other_inputs(context: Context, view: View) -> tuple[Part, ...]:
 
 def _unseen_bases(context: Context, cls: Class) -> list[Input]:
     """Another library's mixin may narrow what is shown to the caller, in code that cannot be read."""
+    known = [dotted for model in context.models.of(ViewBaseModel) for dotted in model.imports]
     bases = context.evaluator.objects.library_bases(cls)
-    return [Input(base, cls, "gap") for base in bases if not base.startswith(_MODELLED_BASES)]
+    return [Input(base, cls, "gap") for base in bases if not is_under(base, [*known, *_PYTHONS_OWN])]
 
 
 def _inputs(context: Context, view: View) -> list[Input]:

@@ -43,6 +43,14 @@ class ViewCacheModel:
     """The keyword of a `configured_by` call that renames it."""
 
 
+@section("view-base")
+@dataclass(frozen=True)
+class ViewBaseModel:
+    """Base classes of views that put nothing of the caller's in a response, except through their hooks."""
+
+    imports: tuple[str, ...]
+
+
 @section("cache-middleware")
 @dataclass(frozen=True)
 class CacheMiddlewareModel:
