@@ -269,10 +269,15 @@ def _class_view(context: Context, cls: Class, outer: list[Value]) -> View:
 
 def _method_layers(context: Context, frames: Sequence[Frame]) -> list[Value]:
     """With those of the handlers that these extend through `super()`."""
+
+    def extends(call: Call) -> bool:
+        receiver = call.receiver if call.name in _HANDLERS else None
+        return receiver is not None and isinstance(context.evaluator.reduce(receiver), Super)
+
     functions = [frame.function for frame in frames if frame.function]
-    for call in (event for frame in frames for event in frame.events if isinstance(event, Call)):
-        if call.name in _HANDLERS and call.receiver and isinstance(plain(call.receiver), Super):
-            functions += context.evaluator.callees(call)
+    for event in (event for frame in frames for event in context.walk(frame, extends)):
+        if isinstance(event, Call) and extends(event):
+            functions += context.evaluator.callees(event)
     return _flattened(context, [each for f in functions for each in context.evaluator.decorators(f)])
 
 
