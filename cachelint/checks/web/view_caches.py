@@ -13,6 +13,7 @@ from cachelint.families.parts import Part, key_inputs
 from cachelint.families.web.facts import (
     CachedView,
     DefaultResponseKey,
+    RequestField,
     ResponseKey,
     RestSettings,
     SignIn,
@@ -100,7 +101,7 @@ def _verdict(view: CachedView, facts: Facts) -> Verdict:
     guard, sign_in = view.guard, view.sign_in
     if sign_in is None:
         rest = next(iter(facts.of(RestSettings)), None)
-        sign_in = rest.sign_in if rest and rest.sign_in.headers else _REST_DEFAULT
+        sign_in = rest.sign_in if rest and rest.sign_in.headers else _default_sign_in(view, facts)
         guard = guard or (rest.guard if rest and not view.is_open else None)
     skips_guard = view.skips_guard or (view.skips_dispatch and guard is not None)
     if view.sign_in and view.obeys_headers and not view.is_open:
@@ -115,6 +116,18 @@ def _verdict(view: CachedView, facts: Facts) -> Verdict:
         Safe("no-data", "callers' pages are not stored"),
     )
     return verdict if view.is_exempt else verdict._replace(judged=_judged(verdict, held, sign_in, facts))
+
+
+def _default_sign_in(view: CachedView, facts: Facts) -> SignIn:
+    """With no classes of its own, REST framework takes the user that middleware put on the request."""
+    sources = [field.source for field in facts.of(RequestField) if field.name == "user"]
+    headers = [
+        next(
+            (name for name in view.varies if each.client == "header" and routing.separates([name], each)), ""
+        )
+        for each in sources
+    ]
+    return SignIn(tuple(headers)) if headers and all(headers) else _REST_DEFAULT
 
 
 def _held(view: CachedView, key: ResponseKey | None, sign_in: SignIn, varies: Sequence[str]) -> list[Part]:
