@@ -119,6 +119,8 @@ class Use(NamedTuple):
     key: str
     inputs: tuple[Input, ...]
     """Those of this use alone, as each search of an index has its own filter."""
+    through: tuple[Span, ...] = ()
+    """The calls inside the wrappers, innermost first."""
 
 
 @dataclass(frozen=True)

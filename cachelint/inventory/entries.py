@@ -57,6 +57,11 @@ def _from_plain(plain: dict[str, Any]) -> InventoryEntry:
         codes=tuple(entry.codes),
         inputs=tuple(map(Input._make, entry.inputs)),
         uses=tuple(
-            use._replace(span=Span(*use.span), inputs=tuple(map(Input._make, use.inputs))) for use in uses
+            use._replace(
+                span=Span(*use.span),
+                inputs=tuple(map(Input._make, use.inputs)),
+                through=tuple(map(Span._make, use.through)),
+            )
+            for use in uses
         ),
     )

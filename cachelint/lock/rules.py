@@ -81,6 +81,9 @@ def _message(loss: Loss, category: str) -> str:
 def _scope_removed(name: str, losses: Sequence[Loss], comparison: Comparison) -> Finding:
     first = losses[0]
     related = {loss.span: f"the entry is {_ACTIONS[loss.site.action]} here" for loss in losses}
+    for loss in losses:
+        for span in loss.link.use.through if loss.link else ():
+            related.setdefault(span, "by way of this call")
     if first.link and (entry := comparison.entries[first.link.position]).key == first.link.use.key:
         related.setdefault(entry.span, "the key is built here")
     return Finding(
