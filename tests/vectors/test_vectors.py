@@ -11,7 +11,19 @@ from cachelint.project.files import discover
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "vectors"
 PINECONE = "from pinecone import Pinecone\nindex = Pinecone().Index('notes')\n"
-SAMPLES = Path(__file__).with_name("removed_scopes.txt").read_text("utf-8").split("### ")[1:]
+
+
+def samples(name):
+    texts = Path(__file__).with_name(name).read_text("utf-8").split("### ")[1:]
+    return pytest.mark.parametrize("sample", texts, ids=lambda sample: sample.partition("\n")[0])
+
+
+def vector_codes(folder, sample, form=1):
+    source = re.sub(r"«(.*?)\|(.*?)»", lambda match: match[form], sample.partition("\n")[2])
+    parts = ["main.py", *re.split(r"(?m)^--- (\S+)\n", source)]
+    for name, text in zip(parts[::2], parts[1::2], strict=True):
+        (folder / name).write_text(text)
+    return {finding.code for finding in analyse(folder).findings if finding.code.startswith("CL2")}
 
 
 def analyse(folder):
@@ -108,8 +120,10 @@ def test_row_level_security_that_is_undone_protects_nothing(tmp_path, undoing):
     source = (
         "def find(db, tenant_id, v):\n    db.execute('SELECT 1 FROM notes ORDER BY embedding <=> %s', [v])\n"
     )
-    (tmp_path / "1.sql").write_text("ALTER TABLE notes ENABLE ROW LEVEL SECURITY;")
-    assert project(tmp_path, source).findings == ()
+    (tmp_path / "0.sql").write_text("ALTER TABLE notes ENABLE ROW LEVEL SECURITY;")
+    assert [finding.code for finding in project(tmp_path, source).findings] == ["CL202"]  # No policy yet.
+    (tmp_path / "1.sql").write_text("CREATE POLICY own ON notes USING (tenant = current_setting('app.t'));")
+    assert analyse(tmp_path).findings == ()
     (tmp_path / "2.sql").write_text(undoing)
     assert [finding.code for finding in analyse(tmp_path).findings] == ["CL202"]
 
@@ -118,14 +132,10 @@ def test_a_migration_that_does_not_parse_says_nothing():
     assert list(read_context("migrations/1.py", "def upgrade(:\n    'row level security'")) == []
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.partition("\n")[0])
+@samples("removed_scopes.txt")
 def test_taking_a_scope_away_is_an_error(tmp_path, sample):
-    def codes(form):
-        source = re.sub(r"«(.*?)\|(.*?)»", lambda match: match[form], sample.partition("\n")[2])
-        return {finding.code for finding in project(tmp_path, source).findings if finding.code[:3] == "CL2"}
-
-    assert codes(1) <= {"CL201"}
-    assert codes(2) == {"CL202"}
+    assert vector_codes(tmp_path, sample, 1) <= {"CL201"}
+    assert vector_codes(tmp_path, sample, 2) - {"CL201"} == {"CL202"}
 
 
 def test_a_name_from_an_unknown_object_proves_nothing(tmp_path):

@@ -58,26 +58,45 @@ class Search:
     @property
     def ignored(self) -> list[VectorScope]:
         """What it is given and does not use: a principal, a resource, or a whole filter."""
-        others = [
-            s for s in self.use.scopes if s.role == "ignored" and s.kind not in PRINCIPALS and not s.is_weak
-        ]
-        is_wanted = self.index.facts.has_principals and all(scope.given for scope in self.applied)
+        others = [s for s in self.use.scopes if s.role == "ignored" and s.kind not in PRINCIPALS]
+        is_wanted = self.index.facts.has_principals and all(
+            scope.given or self._only_narrows(scope) for scope in self.applied
+        )
         # An index that is handed in may be one resource's, whose users all share it.
         principals = [
-            s for s in self.scopes("ignored") if not (s.is_weak and s.kind == USER and self.is_configured)
+            s
+            for s in self.scopes("ignored")
+            if not (s.is_weak and s.kind == USER and self.may_be_made_for_caller)
         ]
         return [
             *principals,
-            *(s for s in others if is_wanted or field_stem(s.label) in self.index.fields),
+            *(s for s in others if not s.is_weak and (is_wanted or s.field or self.is_known_field(s))),
+            *(s for s in others if s.is_weak and self.is_known_field(s) and not self.applied_by_callers),
         ]
 
     @property
     def applied_by_callers(self) -> bool:
         """It has inputs of unknown meaning, through which a caller may scope it."""
         return any(
-            not scope.unchecked and (scope.role != "partition" or scope.given != "setting")
+            not (scope.unchecked or self._only_narrows(scope))
+            and (scope.role != "partition" or scope.given != "setting")
             for scope in self.applied
         )
+
+    @property
+    def handed(self) -> list[VectorScope]:
+        """The principals that are arguments of the function that searches."""
+        return [scope for scope in self.scopes("reach") if scope.is_handed]
+
+    def is_known_field(self, scope: VectorScope) -> bool:
+        return field_stem(scope.label) in self.index.fields
+
+    def _only_narrows(self, scope: VectorScope) -> bool:
+        """A condition that may be left out, on a field that holds no scope, or beside a wider scope."""
+        if scope.role != "filter" or not scope.note or scope.is_whole_filter or scope.kind in PRINCIPALS:
+            return False
+        wider = (s for s in self.use.scopes if s.role == "ignored" or s.is_handed)
+        return not scope.kind or any(field_stem(s.label) != field_stem(scope.label) for s in wider)
 
     @property
     def is_chosen(self) -> bool:
@@ -90,6 +109,12 @@ class Search:
     def is_configured(self) -> bool:
         """The index, or its name, is handed to the code that searches it."""
         return any(scope.role == "partition" and scope.given for scope in self.use.scopes)
+
+    @property
+    def may_be_made_for_caller(self) -> bool:
+        """An object that is told the principal with each call was not made for one."""
+        settings_only = all(scope.given != "handle" for scope in self.use.scopes)
+        return self.is_configured and not (settings_only and self.handed)
 
     @property
     def has_unseen_filter(self) -> bool:

@@ -18,7 +18,7 @@ from cachelint.families.vectors.facts import (
     VectorTable,
     VectorUse,
 )
-from cachelint.families.vectors.identities import field_stem, is_author, kind_of
+from cachelint.families.vectors.identities import field_stem, is_author, is_container, kind_of
 from cachelint.findings import Span
 from cachelint.words import Vocabulary
 
@@ -90,7 +90,16 @@ class Index:
         scopes = (
             s for use in (*self.views, *self.likely) for s in use.scopes if s.role in _APPLIED and s.kind
         )
-        return {*map(field_stem, self.columns), *(field_stem(n) for s in scopes for n in (s.field, s.label))}
+        names = [*self.columns, *(name for s in scopes for name in (s.field, s.label)), *self._written_for]
+        return set(map(field_stem, names)) - {""}
+
+    @functools.cached_property
+    def _written_for(self) -> list[str]:
+        """The containers on whose behalf entries are written, whether or not the write names them."""
+        writes = (
+            use for use in self.views if use.action == "write" and not (use.settled or use.named_public)
+        )
+        return [s.label for use in writes for s in use.scopes if s.role == "reach" and is_container(s.label)]
 
     @functools.cached_property
     def owner(self) -> Owner | None:
@@ -117,7 +126,9 @@ class Index:
     def protection(self) -> str:
         """What holds every search to its caller, whatever the code passes."""
         lapses = [*self.table("unsecured"), *self.table("secured-by-token")]
-        if self.table("secured") and not lapses and not any(use.bypasses_security for use in self.searches):
+        # With no policy, only a role that bypasses security can read the table at all.
+        is_secured = self.table("secured") and self.table("policed", "")
+        if is_secured and not lapses and not any(use.bypasses_security for use in self.searches):
             return "the table is under row-level security"
         if any(use.action == "create" and use.settled == "enforced" for use in self.uses):
             return "the server rejects a request that names no tenant"
@@ -132,7 +143,7 @@ class Index:
         is_tied = (
             write.doubt or any(s.kind and s.role != "reach" for s in write.scopes) for write in self.writes
         )
-        return bool(self.writes) and not any(is_tied)
+        return bool(self.writes) and not any(is_tied) and not self._written_for
 
     def is_partitioned(self) -> bool:
         return any(

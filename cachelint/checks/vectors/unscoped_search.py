@@ -117,26 +117,27 @@ def _has_no_scope(search: Search) -> Finding | None:
         return None
     if search.ignored:
         return _ignores(search, search.ignored[0])
+    applied = {field_stem(name) for scope in search.applied for name in (scope.label, scope.field)}
     made_for = [
         s
         for s in use.scopes
-        if s.role == "reach" and s.kind == RESOURCE and field_stem(s.label) in index.fields
+        if s.role == "reach" and s.kind == RESOURCE and field_stem(s.label) in index.fields - applied
     ]
     if made_for and not search.applied_by_callers:
         return _ignores(search, made_for[0])
     if owner and owner.is_certain:
         is_evident = (in_scope or not search.applied_by_callers) and (
-            owner.is_named or not search.is_configured or (in_scope and not use.callers)
+            owner.is_named or not search.may_be_made_for_caller or (in_scope and not use.callers)
         )
         return _names_none(search, owner.kind) if is_evident else None
-    if not in_scope or search.is_configured:
+    if not in_scope or search.may_be_made_for_caller:
         return None
     if owner:
         return _names_none(search, owner.kind)
     # Nothing shows whose entries these are, and every route of an application has a user in scope.
     is_unseen = not (index.writes or index.table("columns") or use.callers or use.product.name == "unknown")
     is_wrapped = search.applied_by_callers or (use.action == "retriever" and use.callers)
-    is_evident = (in_scope[0].kind == TENANT or is_unseen) and not is_wrapped
+    is_evident = (in_scope[0].kind == TENANT or is_unseen or search.handed) and not is_wrapped
     return _names_none(search, in_scope[0].kind) if is_evident else None
 
 
@@ -174,7 +175,7 @@ def _finding(search: Search, kind: str, message: str, related: list[Related]) ->
 
 def _has_scoped_neighbour(search: Search) -> bool:
     """Code that scopes its search of one index, and not of another, takes the other to be shared."""
-    return any(
+    return search.use.product.name != "home-made" and any(
         other.chain.entry == search.use.chain.entry
         and other.index != search.use.index
         and other.action != "write"

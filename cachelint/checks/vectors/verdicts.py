@@ -92,6 +92,7 @@ def _use(search: Search) -> Use:
         place.symbol,
         _key(search),
         tuple(inputs.values()),
+        tuple(each.span for each in (use.place, *use.callers)[:-1]),
     )
 
 
@@ -110,7 +111,7 @@ def _verdict(search: Search) -> Safe | Unknown:
         return Safe("scoped", "the server rejects a request that names no tenant")
     if use.settled == "private":
         return Safe("private", "the index is built for this call alone")
-    if unused := [s for s in use.scopes if s.role == "dropped"] or [
+    if unused := [s for s in use.scopes if s.role == "dropped" and not s.is_weak] or [
         s for s in search.scopes("ignored") if not (s.is_weak and search.is_held_to_principal)
     ]:
         return Unknown(f"`{unused[0].label}` is given and not applied", f"apply it, or {REVIEW}")
@@ -120,7 +121,7 @@ def _verdict(search: Search) -> Safe | Unknown:
         return Safe("scoped", f"each {partitions[0].kind} has a partition of its own")
     if search.firm("filter") and index.is_partitioned():
         return Safe("scoped", "the table is partitioned by the column that it filters on")
-    if index.is_public() and not (search.is_chosen or search.ignored or use.doubt):
+    if index.is_public() and not (search.is_chosen or search.ignored or search.handed or use.doubt):
         return Safe("public", "nothing ties its entries to a tenant or user")
     if not index.counts(TENANT) and not index.owner and any(scope.kind == TENANT for scope in use.scopes):
         return Safe("configured", "there is only one tenant")

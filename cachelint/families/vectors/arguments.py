@@ -17,7 +17,7 @@ _NOT_A_PLACE = re.compile(
     r"embed|^(llm|callback\w*|search_\w+|texts|documents|metadatas?|ids|headers|timeout|user(name)?|auth)$"
 )
 _FOLDER = re.compile(r"path$|directory$|dir$")
-_HOLDS_INDEX = re.compile(r"store|context|collection|index|table|client")
+_HOLDS_INDEX = re.compile(r"store|context|collection|index|table|client|vector_db")
 _DEEPEST = 3
 
 

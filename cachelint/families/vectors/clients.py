@@ -1,6 +1,7 @@
 """Recognises calls to a vector store: through its client, a wrapper or plain HTTP, of known make or not."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from cachelint.families.context import Context
@@ -19,13 +20,12 @@ from cachelint.families.vectors.operations import Operation
 from cachelint.families.vectors.values import (
     EMBEDDING,
     by_name,
-    is_abstract,
     name_of,
     named_arguments,
     sources,
 )
-from cachelint.flow.values import Assign, Attr, Call, Const, External, Function, Value, walk
-from cachelint.summaries import arguments, containers, texts
+from cachelint.flow.values import Assign, Attr, Call, Const, Entry, External, Function, Value, walk
+from cachelint.summaries import arguments, calls, containers, texts
 
 RUNNERS = frozenset(
     "invoke ainvoke get_relevant_documents aget_relevant_documents retrieve aretrieve query aquery "
@@ -34,6 +34,7 @@ RUNNERS = frozenset(
 """The methods that run a retriever."""
 COUNT = re.compile(r"(^|_)(k|n|topk|topn|limit|count|size|top|results|neighbou?rs|matches)$", re.IGNORECASE)
 SEARCHING = re.compile(r"search|query|similar|nearest|neighbo|retriev|knn|^(lookup|match|top_k|candidates)$")
+_SENDING = re.compile(r"(^|_)(post|put|request)(_json)?$")
 _STORING = re.compile(r"^a?(add|upsert|insert|store|index|put)(_|$)")
 _STORE_WORDS = re.compile(r"index|collection|store|table|vector|memory|milvus|qdrant|chroma|faiss|pinecone")
 _ENTRY_WORDS = re.compile(
@@ -47,12 +48,12 @@ def recognise(context: Context, call: Call) -> Operation | None:
     known = catalog(context.models)
     if call.name in known.retriever_classes:
         return _retriever_object(context, call)
-    if call.name in ("post", "put") and (sent := _over_http(context, call)):
+    if _SENDING.search(call.name) and (sent := _over_http(context, call)):
         return sent
     if call.receiver is None or not _is_worth_resolving(context, call, call.receiver):
         return None
     function = context.evaluator.callee(call)
-    if function and not is_abstract(context.evaluator, function):
+    if function and not calls.is_stub(context.evaluator.definition(function)):
         return None  # A project's own method is judged by what it does.
     if call.name in RUNNERS and (running := _retriever_run(context, call)):
         return running
@@ -138,6 +139,9 @@ def _store_of(
     for told in (known.telling[word] for word in words if word in known.telling):
         if told.method(call.name):
             return told, True
+    asked = known.query_classes.get(name_of(context.evaluator.reduce(call.args[0]))) if call.args else None
+    if asked and asked.method(call.name):
+        return asked, True
     imported = _imported_stores(context, call)
     if distinctive := known.distinctive.get(call.name):
         return imported[0] if len(imported) == 1 else distinctive, False
@@ -190,6 +194,8 @@ def _guessed_method(context: Context, name: str, given: dict[str, Value]) -> Vec
         names = [*given, *(name_of(part) for value in given.values() for part in walk(value, 20))]
         is_write = "metadatas" in names or any(map(EMBEDDING.search, names))
         return VectorMethod((name,), "write") if is_write else None
+    if name.startswith(("embed", "aembed", "encode")):
+        return None
     has_count = any(
         COUNT.search(key) or type(context.evaluator.constant(v)) is int for key, v in given.items()
     )
@@ -205,15 +211,12 @@ def _is_embedding(name: str, value: Value) -> bool:
 
 def _over_http(context: Context, call: Call) -> Operation | None:
     evaluator, known = context.evaluator, catalog(context.models)
-    url, body = evaluator.argument(call, "url", 0), call.keywords.get("json") or call.keywords.get("data")
-    if isinstance(dumped := body and evaluator.reduce(body), Call) and dumped.name == "dumps" and dumped.args:
-        body = dumped.args[0]
-    entries = containers.entries(evaluator, body) if body else None
+    url, entries = _address(context, call), _body(context, call)
     if url is None or entries is None:
         return None
     given = by_name(evaluator, entries)
     path = texts.template(evaluator, url).partition("?")[0]
-    routes = [(s, m, end) for s in known.stores for m in s.methods for end in m.paths if path.endswith(end)]
+    routes = [(store, method, end) for end, store, method in known.routes if path.endswith(end)]
     guessed = _guessed_method(context, path.rstrip("/").rpartition("/")[2], given)
     if routes:
         store, method, end = routes[0]
@@ -235,6 +238,27 @@ def _over_http(context: Context, call: Call) -> Operation | None:
         operation.names += holes[-1:] if last == "{}" else []
         operation.title = "" if last == "{}" else last
     return operation
+
+
+def _address(context: Context, request: Call) -> Value | None:
+    """Of an HTTP library's call or a project's own, whose verb may come first."""
+    named = (value for name, value in request.keywords.items() if re.search(r"url|path|endpoint", name))
+    for value in (*named, *request.args[:2]):
+        made = context.evaluator.reduce(value)
+        address = made.args[-1] if isinstance(made, Call) and made.name == "urljoin" and made.args else value
+        if "/" in texts.template(context.evaluator, address):
+            return address
+    return None
+
+
+def _body(context: Context, request: Call) -> Sequence[Entry] | None:
+    named = (value for name, value in request.keywords.items() if re.search(r"json|data|body|payload", name))
+    for value in (*named, *request.args[1:3]):
+        made = context.evaluator.reduce(value)
+        body = made.args[0] if isinstance(made, Call) and made.name == "dumps" and made.args else value
+        if (entries := containers.entries(context.evaluator, body)) is not None:
+            return entries
+    return None
 
 
 def _behind_llama_index(context: Context, call: Call, wrapper: VectorStoreModel) -> VectorStoreModel:

@@ -1,18 +1,21 @@
 """Similarity searches in raw SQL, and in the database functions that code calls."""
 
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cachelint.families.context import Context
 from cachelint.families.vectors import builders, schema
 from cachelint.families.vectors.expressions import HOLE, Expression, flatten, variants
+from cachelint.families.vectors.facts import PRINCIPALS, VectorScope
 from cachelint.families.vectors.filters import FilterReader, Variables
 from cachelint.families.vectors.following import around
 from cachelint.families.vectors.handles import handle_of
 from cachelint.families.vectors.held import OPTIONAL, Held, one_of
+from cachelint.families.vectors.identities import is_container
 from cachelint.families.vectors.models import catalog
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import EMBEDDING, by_name, name_of, sources, words_in
+from cachelint.families.vectors.values import EMBEDDING, by_name, members, name_of, sources, words_in
 from cachelint.flow.values import Call, Const, Entry, Map, Op, Spread, Value, walk
 from cachelint.summaries import containers, texts
 
@@ -21,7 +24,8 @@ if TYPE_CHECKING:
 
 EXECUTORS = frozenset(
     "execute executemany exec exec_driver_sql fetch fetchrow fetchval fetch_all fetch_one fetchall "
-    "raw scalars scalar query run_query execute_query read_sql from_statement execute_values".split()
+    "raw scalars scalar query run_query execute_query read_sql from_statement execute_values "
+    "query_items run".split()
 )
 SWITCH = re.compile(r"search_path|set\s+(local\s+)?schema", re.IGNORECASE)
 _WRITE_OR_CALL = re.compile(r"(?is)\binsert\s+into\b[^)]*(embed|vec)|\bfrom\s+[\w.]+\s*\(")
@@ -57,11 +61,13 @@ def selection(
     from cachelint.families.vectors import sql
 
     texts = variants(context.evaluator, statement, reader.branches.excuses)
-    if not re.search(r"(?i)\b(select|insert)\b", texts[0].text):
+    if not re.search(r"(?i)\b(select|insert|return)\b", texts[0].text):
         return None
     read = [(text, found) for text in texts if (found := sql.read(text.text, schema.DISTANCE_FUNCTION))]
     if not read:
-        return _unreadable(context, call, statement) if schema.DISTANCE.search(texts[0].text) else None
+        return (
+            _unreadable(context, reader, call, statement) if schema.DISTANCE.search(texts[0].text) else None
+        )
     text, first = read[0]
     if first.action not in wanted:
         return None
@@ -74,6 +80,7 @@ def selection(
     operation.before = one_of([before for before, _ in sides], OPTIONAL)
     operation.after = sides[0][1]
     operation.expressions, operation.results = [statement], call
+    operation.known += _bound_in_vain(context, reader, call, statement)
     operation.function = operation.title if first.action == "call" else ""
     return operation
 
@@ -87,21 +94,54 @@ def _conditions(
     )
 
 
-def _unreadable(context: Context, call: Call, statement: Value) -> Operation:
-    operation = Operation(call, catalog(context.models).named("postgres"), extras=call.arguments[1:])
-    operation.doubt = "its SQL could not be parsed"
+def _bound_in_vain(
+    context: Context, reader: FilterReader, call: Call, statement: Value
+) -> Iterator[VectorScope]:
+    """The scopes that are passed by name to a statement with no placeholder for them."""
+    text = flatten(context.evaluator, statement)
+    if any(mark.is_whole_filter for hole in text.holes for mark in reader.read(hole.value).marks):
+        return
+    for name, value in _named_values(context, call, statement).items():
+        if not text.has_placeholder(name):
+            for mark in reader.read(value).firm:
+                if mark.kind in PRINCIPALS or is_container(mark.source.label):
+                    yield VectorScope(
+                        "ignored", mark.kind, mark.source.label, context.span(value), field=name
+                    )
+
+
+def _named_values(context: Context, call: Call, statement: Value) -> dict[str, Value]:
+    evaluator = context.evaluator
+    named = dict(call.keywords) if call.name == "run" else {}
+    for value in (each for each in call.arguments if each is not statement):
+        named |= by_name(evaluator, containers.entries(evaluator, value) or ())
+        # Cosmos DB takes a list of names and values.
+        for member in members(evaluator, value) if value is call.keywords.get("parameters") else ():
+            pair = by_name(evaluator, containers.entries(evaluator, member) or ())
+            if (name := texts.literal(evaluator, pair.get("name"))) and "value" in pair:
+                named[name.removeprefix("@")] = pair["value"]
+    for part in walk(statement, 6):
+        named |= part.keywords if isinstance(part, Call) and part.name == "bindparams" else {}
+    return named
+
+
+def _unreadable(context: Context, reader: FilterReader, call: Call, statement: Value) -> Operation:
+    """Cypher, or SQL that does not parse: whatever the text mentions may be what scopes it."""
+    text, named = flatten(context.evaluator, statement), _named_values(context, call, statement)
+    operation = Operation(call, catalog(context.models).named("unknown"))
+    mentioned = [value for name, value in named.items() if text.has_placeholder(name)]
+    given = [*(mentioned if named else call.args[1:]), *(hole.value for hole in text.holes)]
+    operation.extras = [value for value in given if not _is_about_ranking(name_of(value))]
+    operation.known += _bound_in_vain(context, reader, call, statement)
+    operation.doubt = "" if operation.known else "its query could not be parsed"
     return operation
 
 
 def _bound(context: Context, call: Call, statement: Value, text: Expression) -> Variables:
     """The value of each hole and placeholder, where that can be told."""
     evaluator = context.evaluator
-    named: dict[str, Value] = dict(call.keywords)
+    named = call.keywords | _named_values(context, call, statement)
     positional = [value for value in call.args if value is not statement]
-    for value in call.arguments[1:]:
-        named |= by_name(evaluator, containers.entries(evaluator, value) or ())
-    for part in walk(statement, 6):
-        named |= part.keywords if isinstance(part, Call) and part.name == "bindparams" else {}
     if len(positional) == 1 and containers.entries(evaluator, positional[0]) is None:
         positional = list(containers.items(evaluator, positional[0]) or positional)
     certain = next((n for n, value in enumerate(positional) if isinstance(value, Spread)), len(positional))

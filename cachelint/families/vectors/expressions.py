@@ -35,6 +35,9 @@ class Expression(NamedTuple):
     def holes_in(self, text: str) -> list[Value]:
         return [self.holes[int(number)].value for number in HOLE.findall(text)]
 
+    def has_placeholder(self, name: str) -> bool:
+        return bool(re.search(rf"[:(@$]{re.escape(name)}\b", self.text))
+
     def hole(self, marker: str) -> Value | None:
         return next(iter(self.holes_in(marker)), None)
 

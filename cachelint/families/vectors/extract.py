@@ -10,6 +10,7 @@ from cachelint.families.context import Context
 from cachelint.families.vectors import (
     afterwards,
     clients,
+    constructions,
     databases,
     following,
     guards,
@@ -24,6 +25,7 @@ from cachelint.families.vectors import (
 from cachelint.families.vectors.facts import (
     BY_OPERATOR,
     PRINCIPALS,
+    RESOURCE,
     TENANT,
     Role,
     VectorPlace,
@@ -36,7 +38,7 @@ from cachelint.families.vectors.filters import FilterReader
 from cachelint.families.vectors.held import OPTIONAL, REPLACED, Held, Mark, all_of
 from cachelint.families.vectors.identities import Source
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import column_of, name_of, sources, written
+from cachelint.families.vectors.values import column_of, is_setting, name_of, sources, written
 from cachelint.flow.values import (
     Assign,
     Call,
@@ -47,9 +49,11 @@ from cachelint.flow.values import (
     Param,
     Seq,
     Value,
+    plain,
     walk,
 )
 from cachelint.summaries import texts
+from cachelint.summaries.evaluator import MOST_STATEMENTS
 
 VECTOR_COLUMN = re.compile(
     r"(?i)\b(half|sparse)?vec(tor)?(field)?\(|^\s+embeddings?\w* ?[:=].*(column|field)\(", re.MULTILINE
@@ -103,8 +107,11 @@ class _Recorder:
     ) -> None:
         self._context, self._operation, self._filters, self._names = context, operation, filters, names
         self._frames = [frame for called in operation.event.frame.chain() for frame in called.nesting()]
-        self._partition = self._read_partition()
+        if operation.action != "write":
+            # Finding the client can use up the allowance, and the filter matters more.
+            context.evaluator.fuel = max(context.evaluator.fuel, MOST_STATEMENTS // 2)
         self._filter = all_of([filters.read_all(operation.filters), operation.before])
+        self._partition = self._read_partition()
         optional = [m for m in (*self._partition.marks, *self._filter.marks) if m.gap == OPTIONAL]
         if any(mark.kind for mark in optional) and guards.is_insisted_on(context, filters, operation):
             self._partition, self._filter = self._partition.insisted_on(), self._filter.insisted_on()
@@ -166,10 +173,15 @@ class _Recorder:
         ]
         for mark in self._names.read_all(operation.handles).marks:
             marks.append(mark._replace(field=_HANDLE) if mark.source.parameter and not mark.kind else mark)
+        marks = [mark for mark in marks if not self._is_fixed(mark)]
         for mark in self._names.read_all(operation.connections).firm:
             if not mark.source.configured or (mark.kind == TENANT and not mark.source.nullable):
                 marks.append(mark)
         return Held(tuple(marks))
+
+    def _is_fixed(self, mark: Mark) -> bool:
+        is_setting = mark.source.configured and not mark.kind
+        return is_setting and constructions.is_same_for_all(self._context, self._names, mark.source)
 
     def _needs_callers(self, scopes: Sequence[VectorScope]) -> bool:
         """Tracing callers is costly, so it stops once they can no longer change the verdict."""
@@ -207,7 +219,7 @@ class _Recorder:
             yield from unused.ignored_by(context, filters, (operation.retriever or operation.event).frame)
             for caller in operation.event.frame.chain()[1:]:
                 unread = unused.ignored_by(context, filters, caller)
-                yield from (replace(scope, is_weak=True) for scope in unread if scope.kind in PRINCIPALS)
+                yield from (replace(scope, is_weak=True) for scope in unread if scope.kind)
             yield from unused.dropped_in(context, "ignored", [*operation.filters, *operation.expressions])
         yield from self._in_scope()
 
@@ -221,6 +233,7 @@ class _Recorder:
             mapping = afterwards.by_open_fields(event)
             if (
                 mapping
+                and not is_result(mapping)
                 and any(m.is_whole_filter for m in self._filters.read(mapping).marks)
                 and any(map(is_result, event.children()))
             ):
@@ -288,6 +301,14 @@ class _Recorder:
                 kind = self._filters.kind_of(name)
                 if kind == TENANT or (kind and words.is_identifier(name)):
                     found.append(Source(name, value, kind))
+        own = self._operation.event.frame.nesting()
+        for frame in self._frames:
+            is_own = frame in own and not (context.route and frame.qualified == context.own_frame.qualified)
+            for each in identities.handed_to(context, frame):
+                if is_own or each.kind == RESOURCE:
+                    yield VectorScope(
+                        "reach", each.kind, each.label, context.span(each.value), is_handed=is_own
+                    )
         yield from (
             VectorScope("reach", each.kind, each.label, context.span(each.value)) for each in found[:6]
         )
@@ -304,7 +325,8 @@ class _Recorder:
             mark.field.removeprefix(_HANDLE),
             "unread" if source.unread else "ambient" if source.ambient else "local",
             "setting" if source.configured else "handle" if mark.field == _HANDLE else "",
-            source.client and not (mark.kind and guards.is_looked_at(self._context, self._operation, source)),
+            source.client
+            and not (mark.kind and not note and guards.is_looked_at(self._context, self._operation, source)),
             is_whole_filter=mark.is_whole_filter,
         )
 
@@ -327,6 +349,8 @@ class _Recorder:
             made, marks = evaluator.reduce(piece), self._names.read(piece).marks
             if isinstance(made, Const):
                 shown.append(str(made.value))
+            elif is_setting(piece):
+                shown.append(f"${name_of(plain(piece))}")
             else:
                 named = [
                     stage

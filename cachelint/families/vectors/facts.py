@@ -20,7 +20,7 @@ argument   It is passed to a store of unknown make, which may do either.
 late       It is applied after ranking.
 payload    It is stored with the entry.
 reach      It is in scope, and no more is known.
-ignored    It is a parameter that the search's function, or the helper that makes its filter, never uses.
+ignored    It is a parameter, a filter or a bound value that the code has ready and never uses.
 dropped    It is given to the helper that names the index, and is not in the name.
 """
 
@@ -46,7 +46,9 @@ class VectorScope:
     unchecked: bool = False
     """The client sends it, and nothing looks at it on the way."""
     is_weak: bool = False
-    """For one that is ignored: it does reach a log, or it is a caller that ignores it."""
+    """For one that is ignored: it is logged or tested for presence, or it is a caller that ignores it."""
+    is_handed: bool = False
+    """For one in reach: it is an argument of the very function that searches."""
     is_whole_filter: bool = False
     """It stands where a condition belongs, so it may be any."""
 
@@ -112,12 +114,14 @@ class VectorUse:
 class VectorTable:
     """What one statement or model class says of a SQL table.
 
-    With no name, it speaks of all: their schema is `switched` at run time, or the ORM is `hooked` to
-    add conditions.
+    With no name, it speaks of all: their schema is `switched` at run time, the ORM is `hooked` to
+    add conditions, or the database is `policed` by some row-level policy.
     """
 
     name: str
-    says: Literal["columns", "partitioned", "secured", "secured-by-token", "unsecured", "switched", "hooked"]
+    says: Literal[
+        "columns", "partitioned", "secured", "secured-by-token", "unsecured", "switched", "hooked", "policed"
+    ]
     columns: tuple[str, ...] = ()
     references: tuple[str, ...] = ()
 

@@ -24,6 +24,7 @@ from cachelint.families.vectors.identities import Source
 from cachelint.families.vectors.values import (
     EACH,
     column_of,
+    is_setting,
     members,
     name_of,
     outside_loop,
@@ -117,6 +118,8 @@ class FilterReader:
         )
 
     def _read(self, value: Value) -> Held:
+        if is_setting(value):
+            return Held()
         stages = list(self._evaluator.steps(value))
         made = stages[-1]
         # What authentication gives is taken as it is, however it comes by it.

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from cachelint import words
 from cachelint.families.context import Context
-from cachelint.families.vectors.values import is_abstract, name_of
+from cachelint.families.vectors.models import catalog
+from cachelint.families.vectors.values import name_of
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Call, Function, Param, Value, plain, walk
-from cachelint.summaries import arguments
+from cachelint.flow.values import Attr, Call, Function, Param, Value, plain, walk
+from cachelint.summaries import arguments, calls
 
 _AMBIENT_HOLDERS = ("flask.", "fastapi.", "starlette.", "streamlit.session_state")
 
@@ -23,7 +24,7 @@ def events_of(context: Context) -> tuple[list[Value], set[Call]]:
                 if frame := _entered(context, event, adapter):
                     dispatched.add(event)
                     yield from inside(list(context.walk(frame, context.is_followed)))
-            yield event
+            yield _handed_over(context, event) if isinstance(event, Call) else event
 
     found = list(inside(context.events))
     called = {plain(event.func) for event in found if isinstance(event, Call)}
@@ -43,6 +44,18 @@ def around(context: Context, event: Value) -> tuple[list[Value], list[Value]]:
     return near[:position], near[position + 1 :]
 
 
+def _handed_over(context: Context, call: Call) -> Call:
+    """For `with_retries(index.query, vector=...)`, the call that the helper goes on to make."""
+    method, known = call.args[0] if call.args else None, catalog(context.models)
+    if not isinstance(method, Attr) or method.name not in known.method_names or len(call.arguments) < 2:
+        return call
+    if method.name not in known.distinctive and not known.of_origin(context.evaluator.origin(method.base)):
+        return call
+    made: Call = Call(method, call.args[1:], call.keywords, call.spreads).like(call)
+    made.guards = call.guards
+    return made
+
+
 def _adapters(context: Context, call: Call) -> Iterator[Function]:
     """The methods that asked for their callers and that this call may run, other than its plain callee."""
     evaluator = context.evaluator
@@ -50,7 +63,7 @@ def _adapters(context: Context, call: Call) -> Iterator[Function]:
     if not asking or call.receiver is None:
         return
     callees = evaluator.callees(call)
-    if len(callees) > 1 or (callees and not is_abstract(evaluator, callees[0])):
+    if len(callees) > 1 or (callees and not calls.is_stub(evaluator.definition(callees[0]))):
         # Each gets an object of its own class, since the receiver is only known to be of the base.
         yield from (evaluator.function(c.path, c.name) for c in callees[1:] if c.qualified in asking)
         return

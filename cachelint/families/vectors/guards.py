@@ -13,7 +13,7 @@ from cachelint.families.vectors.identities import Source
 from cachelint.families.vectors.operations import Operation
 from cachelint.families.vectors.values import name_of, sources, subjects_of
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Call, Choice, Const, Exit, Op, Value, plain, walk
+from cachelint.flow.values import Attr, Call, Choice, Const, Exit, Op, Value, plain, walk
 
 
 def is_insisted_on(context: Context, reader: FilterReader, operation: Operation) -> bool:
@@ -51,7 +51,14 @@ def is_looked_at(context: Context, operation: Operation, source: Source) -> bool
     own.update(part for value in operation.filters for part in walk(value))
     calls = (other for other in around(context, event)[0] if isinstance(other, Call) and other not in own)
     given = (part for call in calls if not call.name[:1].isupper() for part in walk(call, 30))
-    return any(part.signature() == source.value.signature() for part in given)
+    return any(_stands_for(context, part, source) for part in given)
+
+
+def _stands_for(context: Context, value: Value, source: Source) -> bool:
+    if value.signature() == source.value.signature():
+        return True
+    is_field = isinstance(value, Attr) and source.label.endswith(f".{value.name}")
+    return is_field and any(each.label == source.label for each in identities.sources_of(context, value))
 
 
 def named_by_client(context: Context, operation: Operation, marks: Sequence[Mark]) -> Source | None:
@@ -74,7 +81,14 @@ def is_for_operator(context: Context, frame: Frame) -> bool:
         providers = filter(None, (getattr(value, "provider", None) for value in frame.parameters.values()))
         checks = [part for value in (*context.decorators, *providers) for part in walk(value, 12)]
         names += [context.route.path if context.route else "", *map(name_of, checks)]
+        if "command" in names and _has_command_line(context, frame.path):
+            return True
     return any(syntax.has_word(" ".join(names), each) for each in ("privileged", "upkeep"))
+
+
+def _has_command_line(context: Context, path: str) -> bool:
+    imports = context.evaluator.codebase.index(path).imports.values()
+    return any(dotted.partition(".")[0] in ("click", "typer") for dotted in imports)
 
 
 def admits_operator(test: Value, truth: bool) -> bool:

@@ -17,6 +17,7 @@ from cachelint.flow.values import (
     Param,
     Value,
     plain,
+    written_name,
 )
 from cachelint.summaries.evaluator import Evaluator
 
@@ -77,6 +78,13 @@ def _note(evaluator: Evaluator, handle: Handle, value: Value, depth: int) -> Non
         handle.keys += value.args[:1]
 
 
+def _stored_beside(item: Item) -> list[Value]:
+    """What the same function puts into the mapping, as it does when it finds no handle there."""
+    name = written_name(item.base)
+    writes = (e for e in item.frame.events if isinstance(e, Assign) and e.how == "item" and name)
+    return [write.value for write in writes if write.value and written_name(write.base) == name]
+
+
 def _behind(evaluator: Evaluator, handle: Handle, value: Value) -> list[Value]:
     if isinstance(value, Call):
         (handle.unread if evaluator.callee(value) else handle.calls).append(value)
@@ -85,6 +93,8 @@ def _behind(evaluator: Evaluator, handle: Handle, value: Value) -> list[Value]:
     if isinstance(value, Changed):
         handle.changes.append(value.change)
         return [value.base]
+    if isinstance(value, Item) and (stored := _stored_beside(value)):
+        return [*stored, value.base]
     if isinstance(value, (Attr, Item, Element)):
         handle.roots += (
             [value] if isinstance(value, Attr) and not isinstance(plain(value.base), Changed) else []

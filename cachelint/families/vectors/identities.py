@@ -10,7 +10,7 @@ from cachelint.families.context import Context
 from cachelint.families.stores.guards import is_authorised_before
 from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, TENANT, USER
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Class, Named, Param, Value
+from cachelint.flow.values import Class, Const, Named, Param, Value, plain
 from cachelint.principals.inputs import Input
 from cachelint.words import Kind, Vocabulary
 
@@ -59,6 +59,11 @@ def kind_of(vocabulary: Vocabulary, name: str) -> str:
     return USER if stem in _AUTHORS else _KINDS.get(kind, RESOURCE if is_id else "")
 
 
+def is_container(name: str) -> bool:
+    """The id of something that holds many entries, such as a project or a knowledge base."""
+    return words.is_identifier(name.removesuffix("s")) and words.ends_with(field_stem(name), "container")
+
+
 def is_author(name: str) -> bool:
     """A field that tells who made an entry, which shared entries have too."""
     return field_stem(name) in _AUTHORS
@@ -77,6 +82,19 @@ def in_scope(context: Context, frames: Iterable[Frame]) -> list[Source]:
     found = [_source(context, atom) for atom in context.reach(*frames) if atom.exact]
     found += [source for frame in frames for source in _in_parameters(context, frame)]
     return list({source.label: source for source in found if source.kind in PRINCIPALS}.values())
+
+
+def handed_to(context: Context, frame: Frame) -> list[Source]:
+    """The principals and containers that a function's callers pass it, by name or in a record."""
+    found = [
+        Source(name, value, kind_of(context.evaluator.vocabulary, name))
+        for name, value in frame.parameters.items()
+        if not any(getattr(plain(value), flag, None) for flag in ("omitted", "receiver_class"))
+        and not (isinstance(value, Param) and value.provider)
+        and not isinstance(plain(value), Const)
+    ]
+    found += [each for each in _in_parameters(context, frame) if not getattr(each.value, "provider", None)]
+    return [each for each in found if each.kind in PRINCIPALS or (each.kind and is_container(each.label))]
 
 
 def is_checked(context: Context, value: Value, search: Value) -> bool:

@@ -69,6 +69,8 @@ class Catalog:
         self._by_import = {path: store for store in reversed(self.stores) for path in store.imports}
         self.method_names = frozenset(n for store in self.stores for m in store.methods for n in m.names)
         self.telling = {word: store for store in reversed(tables) for word in store.telling}
+        self.query_classes = {name: store for store in tables for name in store.query_classes}
+        self.routes = [(end, store, m) for store in self.stores for m in store.methods for end in m.paths]
         self.retriever_classes = {name: store for store in tables for name in store.retriever_classes}
         self.distinctive = {
             name: store

@@ -24,12 +24,7 @@ _MOST_REFERENCES = 2
 
 
 def recognise(context: Context, reader: FilterReader, distance: Call) -> Operation | None:
-    store = catalog(context.models).named("postgres")
-    evaluator = context.evaluator
-    is_operator = distance.name == "op" and any(
-        schema.DISTANCE.fullmatch(texts.literal(evaluator, value) or "") for value in distance.args
-    )
-    if not (is_operator or distance.name in store.marker) or evaluator.callee(distance):
+    if not _is_distance(context, distance) or context.evaluator.callee(distance):
         return None
     ranking = next(_queries_using(context, distance), None)
     if ranking is None:
@@ -40,6 +35,16 @@ def recognise(context: Context, reader: FilterReader, distance: Call) -> Operati
     operation = selection(context, reader, ranking, query, column)
     operation.results = ranking
     return operation
+
+
+def _is_distance(context: Context, call: Call) -> bool:
+    if call.name in ("op", "text", "literal_column", "RawSQL") and call.args:
+        text = texts.template(context.evaluator, call.args[0])
+        is_of_vectors = call.name == "op" or EMBEDDING.search(text)
+        return bool(schema.DISTANCE.search(text) and is_of_vectors and "select" not in text.lower())
+    if "distance" in call.name and any(EMBEDDING.search(name_of(value)) for value in call.args):
+        return True
+    return call.name in catalog(context.models).named("postgres").marker
 
 
 def selection(

@@ -31,7 +31,8 @@ from cachelint.flow.values import (
 )
 
 SIMILARITY = re.compile(
-    r"_?(\w*cos(ine|_?sim)\w*|cos|(\w+_)?sim(ilarity|ilarities)?|dot(_product|_score)?|inner|semantic_search)"
+    r"_?(\w*cos(ine|_?sim)\w*|cos|(\w+_)?sim(ilarity|ilarities)?|dot(_product|_score)?|inner|semantic_search"
+    r"|cdist|matmul|euclidean\w*)"
 )
 VECTOR_WORDS = re.compile(r"embed|vec|cosine|\bemb|_emb")
 _CUTTERS = frozenset({"max", "min", "argmax", "argmin", "argpartition", "topk", "nlargest", "nsmallest"})
@@ -61,9 +62,16 @@ def _scorings(context: Context) -> Iterator[tuple[Value, list[Value]]]:
     for event in context.events:
         if not isinstance(event, (Call, Op, Exit)):
             continue
-        if isinstance(event, Call) and SIMILARITY.fullmatch(event.name):
+        if isinstance(event, Call) and SIMILARITY.fullmatch(name_of(event.func).rpartition(".")[2]):
             operands = [*event.args, *([event.receiver] if event.receiver and len(event.args) == 1 else [])]
             yield event, operands if len(operands) > 1 else []
+        elif isinstance(event, Call) and event.name == "sum":
+            parts = walk(event, 24)
+            if any(isinstance(part, Op) and part.operator in ("Mult", "Pow") for part in parts):
+                yield (
+                    event,
+                    next((list(p.args) for p in parts if isinstance(p, Call) and p.name == "zip"), []),
+                )
         elif isinstance(event, Call) and event.name in _RANKERS and _scores(event.keywords.get("key")):
             yield event, [Element(value).like(value) for value in event.args[-1:]]
         elif isinstance(event, Op) or (
@@ -105,7 +113,10 @@ def _is_about_vectors(context: Context, function: Function | None) -> bool:
     node = function.definition
     lines = context.evaluator.codebase.lines(function.path)[node.lineno - 1 : node.end_lineno]
     text = "".join(lines).lower()
-    return bool(VECTOR_WORDS.search(text) and re.search(r"cos|dot|inner|sim|semantic| @ ", text))
+    return bool(
+        VECTOR_WORDS.search(text)
+        and re.search(r"cos|dot|inner|sim|semantic| @ |zip\(|cdist|matmul|euclid", text)
+    )
 
 
 def _ranks(context: Context, event: Value, operand: Value) -> bool:
@@ -214,6 +225,10 @@ def _writers(context: Context, holder: Named) -> list[tuple[str, str]]:
         rf"\b{name}(\[.*\]|\.setdefault\(.*\))?(\.(append|extend|add|insert|setdefault)\(| \+?= )"
     )
     found = context.evaluator.codebase.definitions_matching(path, adds, f"{owner}." if owner else "")
+    if owner and not found:  # A record, which the code around it fills.
+        found = context.evaluator.codebase.definitions_matching(
+            path, re.compile(rf"\.{name}\.(append|extend)\(")
+        )
     return [(path, writer) for writer in found if not writer.endswith("__init__")][:4]
 
 

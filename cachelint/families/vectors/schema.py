@@ -9,13 +9,15 @@ from cachelint.families.vectors.facts import VectorFunction, VectorTable
 from cachelint.findings import Span
 from cachelint.program.parsing import ParseError, parse
 
-MENTIONS = ("row level security", "partition by list", "partition_by", " vector(")
+MENTIONS = ("row level security", "create policy", "partition by list", "partition_by", " vector(")
 DISTANCE_FUNCTION = re.compile(
-    r"(\w+_)?(cosine_?(distance|similarity)|l[12]_?distance|inner_product)|vec(tor)?_distance\w*",
+    r"(\w+_)?(cosine_?(distance|similarity)|l[12]_?distance|inner_product)|vec(tor)?_?distance\w*",
     re.IGNORECASE,
 )
 DISTANCE = re.compile(
-    rf"<(?:->|=>|#>|\+>|~>|%>)|\b(?:{DISTANCE_FUNCTION.pattern})\s*\(|\b(?:emb|vec)\w* match\b", re.IGNORECASE
+    rf"<(?:->|=>|#>|\+>|~>|%>)|\b(?:{DISTANCE_FUNCTION.pattern})\s*\(|\b(?:emb|vec)\w* match\b"
+    r"|\bvector\.(?:similarity|queryNodes)",
+    re.IGNORECASE,
 )
 # A script is cut into statements first, so that one that does not parse costs nothing else.
 _STATEMENT = re.compile(r"\b(?:create|alter)\s+(?:\w+\s+)?(?:table|policy)\b[^;]*", re.IGNORECASE)
@@ -61,6 +63,8 @@ def described(path: str, script: str, candidates: Sequence[str] = (), line: int 
     """`candidates` stand in for a table whose name is filled in by a loop."""
     script = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), script)
     for statement in _STATEMENT.findall(script):
+        if re.match(r"(?i)create\s+policy|.*\bforce\s+row", statement) and "auth." not in statement:
+            yield VectorTable("", "policed")
         if security := _SECURITY.match(statement):
             name = table_name(security[1])
             for table in [name] if name.isidentifier() else candidates:

@@ -16,7 +16,7 @@ from cachelint.families.vectors.facts import SESSION_VALUE
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 _PLACEHOLDER = re.compile(
-    r"'[^']*'|--[^\n]*|%\((?P<named>\w+)\)s|(?<![:\w\0]):(?P<bound>[A-Za-z_][\w\0]*)|\$(?P<numbered>\d+|\0\d+\0)"
+    r"'[^']*'|--[^\n]*|%\((?P<named>\w+)\)s|(?<![:@\w\0])[:@](?P<bound>[A-Za-z_][\w\0]*)|\$(?P<numbered>\d+|\0\d+\0)"
     r"|(?P<next>%s|\?(?![|&]|\s*'))"
 )
 _VARIABLE = re.compile(r"v__(\w+?)__")
@@ -39,7 +39,7 @@ class Statement(NamedTuple):
 
 
 def parsed(text: str) -> exp.Expr | None:
-    for dialect in ("postgres", "mysql"):
+    for dialect in ("postgres", "mysql", "tsql"):
         try:
             return sqlglot.parse_one(_OPERATORS.sub("<->", text), read=dialect)
         except sqlglot.errors.SqlglotError:

@@ -19,6 +19,9 @@ _WORDS = (
     "query.hybrid(",
     "multi_tenancy",
     "nearestneighbor",
+    "/points/",
+    "vectordistance(",
+    "db.index.vector.",
 )
 _ENTRIES = AnyOf(
     *(r"embed(?:ding|\w*\()", r"vec(?:tor|(?:(?<=\bvec)|(?<=\bqvec))\b)", "knn", "top_k", "n_results"),
@@ -36,6 +39,7 @@ _NOT_A_PATTERN = re.compile(
 )
 _SQL_CONSTANT = re.compile(r"\(\s*(?:text\()?(?:\w+\.)?[A-Z_]*(?:SQL|QUERY|SEARCH|NEAR|SIMILAR)[A-Z_]*\b")
 _HANDED_OVER = re.compile(r"\.(?:query|query_points|upsert|add|add_texts|add_documents|\w*search\w*),")
+_ABOUT_ENTRIES = ("top_k", "n_results", "collection_name", "query_vector")
 _THREAD_RUNNERS = frozenset({"to_thread", "run_in_threadpool", "run_in_executor", "run_sync", "partial"})
 _TOO_COMMON = frozenset({"get", "match", "chat", "achat", "load", "index", "invoke", "ainvoke"})
 
@@ -55,7 +59,8 @@ def trigger(models: Models) -> Trigger:
             return True
         if ("get" in called and "where=" in text) or ("delete" in called and "expr=" in text):
             return True
-        if not _THREAD_RUNNERS.isdisjoint(called) and _HANDED_OVER.search(text):
+        is_run_elsewhere = not _THREAD_RUNNERS.isdisjoint(called) or any(w in text for w in _ABOUT_ENTRIES)
+        if is_run_elsewhere and _HANDED_OVER.search(text):
             return True
         if ("invoke" in called or "ainvoke" in called) and "etriever" in text:
             return True
@@ -74,7 +79,9 @@ def trigger(models: Models) -> Trigger:
         has_stem = "emb" in lowered or "vec" in lowered  # Much faster than the pattern.
         if not (has_stem and ranking.VECTOR_WORDS.search(lowered)):
             return False
-        is_scored = " @ " in text or any(map(ranking.SIMILARITY.fullmatch, called))
+        is_scored = (
+            " @ " in text or {"sum", "zip"} <= called or any(map(ranking.SIMILARITY.fullmatch, called))
+        )
         return is_scored or any(map(clients.SEARCHING.search, called)) or bool(VECTOR_COLUMN.search(text))
 
     return Trigger(distinctive, (*_WORDS, *schema.MENTIONS, *SCOPING_HOOKS), test)

@@ -4,34 +4,75 @@ import ast
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from cachelint import words
 from cachelint.families.context import Context
+from cachelint.families.vectors import syntax
 from cachelint.families.vectors.facts import PRINCIPALS, Role, VectorScope
 from cachelint.families.vectors.filters import FilterReader
-from cachelint.families.vectors.identities import kind_of
+from cachelint.families.vectors.identities import is_container, kind_of
 from cachelint.families.vectors.values import FILTER_NAME, sources
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Call, Choice, Const, Instance, Named, Param, Value, plain
+from cachelint.flow.values import (
+    Call,
+    Changed,
+    Choice,
+    Const,
+    Instance,
+    Map,
+    Named,
+    Param,
+    Seq,
+    Text,
+    Value,
+    plain,
+)
 
-_NO_OWNERS = ("passing-id", "shared-thing", "session")
+_NO_OWNERS = ("passing-id", "shared-thing")
 
 
 def ignored_by(context: Context, reader: FilterReader, frame: Frame) -> Iterator[VectorScope]:
-    """The parameters that a function, or one around it, never reads."""
+    """The parameters and filters that a function, or one around it, never uses."""
     for each in frame.nesting():
         if each.function is None:
             continue
         definition = context.evaluator.definition(each.function)
-        used, logged = _names_read(definition)
+        used, glanced_at = _mentions(definition)
         for name, value in each.parameters.items():
             is_injected = isinstance(value, Param) and value.provider
             if name in used or is_injected or name in ("self", "cls", "kwargs", "args"):
                 continue
             passed = (mark.kind for mark in reader.read(value).firm if mark.field and mark.kind in PRINCIPALS)
             if (kind := next(passed, _kind(context, name))) is not None:
-                yield _scope(context, "ignored", kind, each, name, name in logged)
+                yield _scope(context, "ignored", kind, each, name, name in glanced_at)
+        yield from _built_in_vain(context, reader, each)
+
+
+def _built_in_vain(context: Context, reader: FilterReader, frame: Frame) -> Iterator[VectorScope]:
+    assert frame.function is not None
+    used, glanced_at = _mentions(context.evaluator.definition(frame.function))
+    for name, value in frame.variables.items() if "locals" not in used else ():
+        if name in used or name in frame.parameters or name.startswith("_") or not name.isidentifier():
+            continue
+        kind = _kind(context, name) if words.is_identifier(name) else None
+        if kind in PRINCIPALS or (kind and is_container(name)):
+            yield VectorScope("ignored", kind, name, context.span(value), is_weak=name in glanced_at)
+        elif _is_filter(context, name, value):
+            for mark in reader.read(value).marks:
+                if mark.kind and mark.field and (mark.kind in PRINCIPALS or not mark.gap):
+                    label, span = mark.source.label, context.span(value)
+                    yield VectorScope("ignored", mark.kind, label, span, listed=mark.listed, field=mark.field)
+
+
+def _is_filter(context: Context, name: str, value: Value) -> bool:
+    """As opposed to a flag, or to what is left of a call that was made for its effect."""
+    made = context.evaluator.options(value)
+    if any(isinstance(each, Call) and each.name.endswith(("Filter", "Filters")) for each in made):
+        return True
+    is_built = any(isinstance(each, (Map, Seq, Text, Changed)) for each in made)
+    return is_built and bool(FILTER_NAME.search(name) or name in syntax.STRUCTURE)
 
 
 def ignored_fields(context: Context, owner: Instance) -> Iterator[VectorScope]:
@@ -47,7 +88,7 @@ def ignored_fields(context: Context, owner: Instance) -> Iterator[VectorScope]:
     for name, field in evaluator.objects.body(cls).variables.items():
         declared = ast.unparse(field.annotation[0]) if isinstance(field, Named) and field.annotation else ""
         kind = "" if re.search(r"Filters?\b", declared) else _kind(context, name)
-        if declared and kind is not None and not is_read(name):
+        if declared and kind is not None and not words.mentions(name, "session") and not is_read(name):
             yield VectorScope("ignored", kind, name, context.span(field))
     made = evaluator.objects.method_frame(owner, "__init__")
     mentions = ast.walk(evaluator.definition(made.function)) if made and made.function else ()
@@ -63,7 +104,7 @@ def is_only_authenticated(context: Context, value: Value) -> bool:
     function = value.frame.function
     if function is None or not isinstance(value, Param) or value.provider is None:
         return False
-    return value.name not in _names_read(context.evaluator.definition(function))[0]
+    return value.name not in _mentions(context.evaluator.definition(function)).used
 
 
 def dropped_in(context: Context, role: Role, values: Sequence[Value]) -> Iterator[VectorScope]:
@@ -100,26 +141,67 @@ def _kind(context: Context, name: str) -> str | None:
 
 
 def _scope(
-    context: Context, role: Role, kind: str, frame: Frame, name: str, logged: bool = False
+    context: Context, role: Role, kind: str, frame: Frame, name: str, is_weak: bool = False
 ) -> VectorScope:
     assert frame.function is not None
     declared = ast.walk(context.evaluator.definition(frame.function).args)
     node = next(node for node in declared if isinstance(node, ast.arg) and node.arg == name)
-    return VectorScope(role, kind, name, context.evaluator.codebase.span(frame.path, node), is_weak=logged)
+    # A search may well be meant to span conversations.
+    is_weak |= kind not in PRINCIPALS and words.mentions(name, "session")
+    return VectorScope(role, kind, name, context.evaluator.codebase.span(frame.path, node), is_weak=is_weak)
+
+
+class _Mentions(NamedTuple):
+    used: set[str]
+    """The names that the code acts on."""
+    glanced_at: set[str]
+    """Those that it logs, puts in an error or tests for presence."""
 
 
 @functools.lru_cache(maxsize=100)
-def _names_read(definition: ast.AST) -> tuple[set[str], set[str]]:
-    """Those that the code acts on, and those that it only logs."""
-    used: set[str] = set()
-    logged: set[str] = set()
+def _mentions(definition: ast.AST) -> _Mentions:
+    found = _Mentions(set(), set())
     pending = [definition]
     for node in pending:
-        if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
-            if words.mentions(ast.unparse(call.func), "logging"):
-                logged.update(name.id for name in ast.walk(call) if isinstance(name, ast.Name))
-                continue
-        if isinstance(node, ast.Name):
-            used.add(node.id)
-        pending += ast.iter_child_nodes(node)
-    return used, logged
+        if isinstance(node, ast.Raise) or _is_logging(node):
+            found.glanced_at.update(name.id for name in ast.walk(node) if isinstance(name, ast.Name))
+        elif isinstance(node, ast.Name):
+            found.used.update([node.id] if isinstance(node.ctx, ast.Load) else ())
+        else:
+            tested = list(_tested(node.test)) if isinstance(node, (ast.If, ast.IfExp, ast.Assert)) else []
+            found.glanced_at.update(name.id for name in tested if isinstance(name, ast.Name))
+            pending += [each for each in tested if not isinstance(each, ast.Name)]
+            pending += [
+                each for each in _read_parts(node) if not tested or each is not getattr(node, "test", None)
+            ]
+    return found
+
+
+def _is_logging(node: ast.AST) -> bool:
+    made = node.value if isinstance(node, ast.Expr) else None
+    call = made.value if isinstance(made, ast.Await) else made
+    return isinstance(call, ast.Call) and words.mentions(ast.unparse(call.func), "logging")
+
+
+def _tested(test: ast.expr) -> Iterator[ast.expr]:
+    """`a` and `b`, for `not a or b is None`."""
+    if isinstance(test, ast.BoolOp):
+        for operand in test.values:
+            yield from _tested(operand)
+    elif isinstance(test, ast.UnaryOp):
+        yield from _tested(test.operand)
+    elif isinstance(test, ast.Compare) and [getattr(c, "value", ...) for c in test.comparators] == [None]:
+        yield test.left
+    else:
+        yield test
+
+
+def _read_parts(node: ast.AST) -> Iterable[ast.AST]:
+    """To add to a list or a mapping is not to use it."""
+    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+        return [node.slice] if isinstance(node.value, ast.Name) else [node.slice, node.value]
+    if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+        if isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Name):
+            if call.func.attr in ("append", "extend"):
+                return call.args
+    return ast.iter_child_nodes(node)

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from cachelint import words
 from cachelint.flow.values import (
     Attr,
     Call,
@@ -11,7 +12,6 @@ from cachelint.flow.values import (
     Const,
     Element,
     Entry,
-    Function,
     Global,
     Item,
     Named,
@@ -49,6 +49,19 @@ def written(value: Value) -> str:
         return name_of(value) or "value"
     text = ast.unparse(value.node)
     return text if len(text) <= 50 else name_of(value) or "value"
+
+
+def is_setting(value: Value) -> bool:
+    """`get_settings().name`, which is the same for every caller however it is worked out."""
+    made = plain(value)
+    read = made.func if isinstance(made, Call) and not made.arguments else made
+    source = plain(read.base) if isinstance(read, Attr) else None
+    is_loaded = isinstance(source, Call) and not source.arguments and source.receiver is None
+    return (
+        source is not None
+        and is_loaded
+        and words.words(name_of(source))[-2:] in (("get", "settings"), ("get", "config"))
+    )
 
 
 def column_of(evaluator: Evaluator, value: Value) -> str:
@@ -163,12 +176,3 @@ def outside_loop(tests: Sequence[Value], member: Value) -> list[Value]:
     """Without a comprehension's own iterable, and the tests on its element."""
     looped = [part.base for part in walk(member, 60) if isinstance(part, Element)]
     return [t for t in tests if t not in looped and not any(isinstance(p, Element) for p in walk(t, 12))]
-
-
-def is_abstract(evaluator: Evaluator, function: Function) -> bool:
-    body = evaluator.definition(function).body
-    return isinstance(body, list) and all(
-        isinstance(statement, (ast.Pass, ast.Raise))
-        or (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
-        for statement in body
-    )
