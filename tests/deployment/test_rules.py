@@ -155,3 +155,10 @@ def test_env_files_give_hosts_without_passwords(facts_of):
         ("B", "vllm", None, 4),
     ]
     assert "s3cret" not in repr(facts)
+
+
+@pytest.mark.parametrize(("version", "is_weak"), [("0.10.1", True), ("0.10.2", False)])
+def test_strict_knows_the_last_release_whose_default_hash_is_weak(version, is_weak, facts_of):
+    facts = facts_of({"Dockerfile": f"FROM vllm/vllm-openai:v{version}"})
+    messages = [finding.message for finding in check(facts, strict=True)]
+    assert any("`builtin`" in message for message in messages) == is_weak

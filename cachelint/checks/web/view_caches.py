@@ -32,6 +32,7 @@ _ADVICE = {
     "and keep the login check above `cached`.",
     "fastapi-cache2": "Take the caller as a `Depends` parameter, and keep it in any `key_builder`'s key.",
     "Litestar": "Pass a `cache_key_builder` that reads `request.user`.",
+    "django-cacheops": "Pass an `extra` function that returns `request.user.pk`.",
     "drf-extensions": "Use a key constructor with `UserKeyBit`.",
 }
 

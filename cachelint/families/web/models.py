@@ -22,6 +22,8 @@ class ViewCacheModel:
     """The keyword that turns caching on, where the decorator has other uses."""
     key_builders: tuple[str, ...] = ()
     """Keywords for a function that replaces the key."""
+    keeps_url: bool = False
+    """Such a function adds to the default key."""
     key_attribute: str = ""
     """An attribute of the decorated view that can be set to such a function."""
     positions: Mapping[str, int] = field(default_factory=dict)

@@ -141,7 +141,10 @@ def _basics(context: Context, view: View, library: str, at: Value, key: Response
 
 def _cached(context: Context, view: View, position: int, call: Call, model: ViewCacheModel) -> CachedView:
     keys = (_key(context, view, call.keywords[word]) for word in model.key_builders if word in call.keywords)
-    cached = _basics(context, view, model.name, call, next(filter(None, keys), None))
+    key = next(filter(None, keys), None)
+    if key and model.keeps_url:
+        key = dataclasses.replace(key, has_arguments=True)
+    cached = _basics(context, view, model.name, call, key)
     inner = [
         check for layer in view.layers[position + 1 :] for check in guards.checks_of_decorator(context, layer)
     ]
