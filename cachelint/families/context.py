@@ -16,6 +16,8 @@ from cachelint.summaries import routes
 from cachelint.summaries.dependencies import DependencyReader
 
 _MOST_INNER_CALLS = 2
+_MOST_ENTERED = 150
+"""Calls whose events count as the definition's. Past that, a helper's own, provisional facts stand."""
 
 
 class Requests:
@@ -59,6 +61,7 @@ class Context:
         }
         self._requests = requests
         self._inner_calls: dict[Function, list[Call]] = {}
+        self._entered: set[Call] = set()
 
     @functools.cached_property
     def events(self) -> list[Value]:
@@ -86,6 +89,9 @@ class Context:
         if isinstance(self.evaluator.reduce(call.func), Class):
             instance = self.evaluator.instance(call)
             return self.evaluator.objects.method_frame(instance, "__init__") if instance else None
+        if call not in self._entered and len(self._entered) >= _MOST_ENTERED:
+            return None
+        self._entered.add(call)
         # Entering a helper is no question about a value, and must not use up the budget for those.
         fuel = self.evaluator.fuel
         self.evaluator.fuel = max(fuel, 1)

@@ -73,7 +73,9 @@ def _by_part(part: Part, held: Part, principals: Principals) -> Coverage:
         is_whole_request = kind == Kind.REQUEST and held.exact
         return Coverage.MAYBE if was_looked_up or is_address or is_whole_request else Coverage.NO
     if kind == part.kind:
-        return Coverage.MAYBE if held.waived else _same_kind(part, held, principals)
+        return Coverage.MAYBE if held.waived or held.switched else _same_kind(part, held, principals)
+    if held.waived and part.kind == Kind.RIGHTS:
+        return Coverage.MAYBE  # The rights choose the key's branch.
     if Kind.ADAPTER in (kind, part.kind) or held.switched:
         return Coverage.NO
     if kind == Kind.CREDENTIAL and held.optional and not held.optional.startswith("defaults"):
@@ -95,7 +97,9 @@ def _by_part(part: Part, held: Part, principals: Principals) -> Coverage:
 
 def _same_kind(part: Part, held: Part, principals: Principals) -> Coverage:
     if part.kind == Kind.RIGHTS:
-        return Coverage.YES if words.words(held.label)[-1:] == words.words(part.label)[-1:] else Coverage.NO
+        if words.words(held.label)[-1:] == words.words(part.label)[-1:]:
+            return Coverage.YES
+        return Coverage.MAYBE if words.is_identifier(held.label) else Coverage.NO  # A role has its rights.
     if not part.axes or not held.axes or any(principals.contains(a, b) for a in part.axes for b in held.axes):
         return Coverage.YES
     # An organisation has many workspaces. Two words for the whole customer may well mean the same.

@@ -129,12 +129,15 @@ class InputReader:
         ):
             found = found._replace(kind=None, form="number")  # a fencing token or a count
         is_decoded = found.client == "header" and not dependency.direct  # as the claims of a token are
-        if found.kind == Kind.REQUEST or ((found.source == "context" or is_decoded) and not found.kind):
-            results = sorted((name for at, name in aliases if at == RESULT), key=words.is_identifier)[::-1]
-            if name := next((n for n in results if self._evaluator.vocabulary.kind(n) in PRINCIPALS), ""):
-                found = self.renamed(found._replace(source="context", kind=None, client=""), name)._replace(
-                    label=name
-                )
+        results = sorted((name for at, name in aliases if at == RESULT), key=words.is_identifier)[::-1]
+        kinds = (*PRINCIPALS, Kind.CREDENTIAL) if found.kind == Kind.REQUEST else PRINCIPALS
+        name = next((each for each in results if self._evaluator.vocabulary.kind(each) in kinds), "")
+        if name and found.kind == Kind.REQUEST:
+            found = found._replace(source="context", kind=None)
+        if name and not found.kind and (found.source == "context" or is_decoded):
+            found = self.renamed(found._replace(source="context", client=""), name)._replace(label=name)
+        elif words.is_identifier(name) and not found.kind and found.source == "parameter":
+            found = self.renamed(found, name)._replace(exact=False)  # `user_id = owner_of(address)`
         return found._replace(**{mark: getattr(dependency, mark) for mark in Dependency._fields[5:]})
 
     def _root(self, dependency: Dependency) -> Input:

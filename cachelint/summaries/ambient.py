@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cachelint import words
-from cachelint.flow.values import Call, External, Named, Value
+from cachelint.flow.values import Call, External, Named, Value, plain
 from cachelint.models import Models, is_under, section
 from cachelint.summaries.dependency import Dependencies, Dependency, extended
 from cachelint.summaries.evaluator import Evaluator
@@ -36,7 +36,7 @@ def of_library(evaluator: Evaluator, models: Models, external: External) -> Depe
 
 def of_variable(evaluator: Evaluator, variable: Named) -> Dependencies:
     """For a module's or a class's variable. A context variable is also known by what is put in it."""
-    made = variable.value
+    made = plain(variable.value) if variable.scope == "field" else variable.value
     if not (isinstance(made, Call) and is_under(evaluator.origin(made.func), _VARIABLE_TYPES)):
         return by_name(evaluator, variable.name, variable) if variable.scope != "field" else ()
     names = [re.sub("(?i)_(context)?_?var$", "", variable.name)]

@@ -47,5 +47,7 @@ def _hidden_behind(reader: "DependencyReader", call: Call) -> Dependencies:
     if call.name.lstrip("_") in words.LISTS["next-handler"] and call.arguments:
         if isinstance(reader.evaluator.reduce(call.func), (Param, Attr)):
             return (Dependency("handler", (f"{call.name}()",), call),)
-    table, objects, _ = written_name(call.func).partition(".objects.")
-    return (Dependency("database", (table,), call),) if objects else ()
+    table, objects, _ = f".{written_name(call.func)}".partition(".objects.")
+    return (
+        (Dependency("database", (table[1:] or call.frame.name.partition(".")[0],), call),) if objects else ()
+    )

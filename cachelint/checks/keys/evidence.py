@@ -32,6 +32,8 @@ def with_settings(site: Site, facts: Facts) -> Site:
 
 
 def verdict_on(site: Site, facts: Facts, is_read: bool) -> Verdict:
+    if site.lifetime == "call" and site.computes and not (site.key or site.keyless or site.memoizer):
+        return Unknown("one entry serves all of a call, which may go through many principals", REVIEW)
     if site.lifetime == "call":
         return Safe("private", "it lives for one call or request")
     if site.coordinates:
@@ -123,15 +125,22 @@ def _counts(site: Site, part: Part) -> bool:
 
 
 def _dropped(site: Site) -> tuple[Part, ...]:
-    """An id of unknown meaning counts only where nothing else in the key could stand for it."""
+    """An id of unknown meaning counts if nothing in the key could stand for it, or if the value uses it."""
     is_specific = coverage.scopes(site.key) or coverage.row_id(site.key)
-    return tuple(part for part in site.dropped if part.kind or (not is_specific and _selects(part)))
+    used = {part.label for part in site.inputs if site.computes and not (part.covered or part.tested)}
+    return tuple(
+        part
+        for part in site.dropped
+        if part.kind or (_selects(part) and (not is_specific or part.label in used))
+    )
 
 
 def _selectors(site: Site) -> tuple[Part, ...]:
     """Ids that pick the value, under a key that picks nothing. One caller's row goes to the next."""
-    if not site.computes or coverage.scopes(site.key) or coverage.row_id(site.key):
+    if not site.computes or site.keyless or coverage.scopes(site.key) or coverage.row_id(site.key):
         return ()
+    if any(words.words(part.label)[-1:] == ("key",) for part in site.key):
+        return ()  # Its maker may have put them in.
     return tuple(part for part in site.inputs if not (part.covered or part.tested) and _selects(part))
 
 
@@ -154,6 +163,8 @@ def _weighed(site: Site, missing: tuple[Part, ...], is_read: bool) -> Verdict:
         return in_doubt("the entry's owner is compared with the caller")
     if not site.computes and (site.stores_identity or not is_read):
         return in_doubt("it records an identity" if is_read else "no read of this key was found")
+    if not site.computes and (loaded := next(filter(_is_loaded_field, site.key), None)):
+        return in_doubt(f"it is a record under `{loaded.label}`, which may belong to one principal")
     is_by_content = any(part.hashed or part.form == "text" for part in site.key) or not site.key
     if not (site.computes or site.conversation or is_by_content) and all(
         part.kind == Kind.MODEL for part in missing
@@ -171,6 +182,10 @@ def _weighed(site: Site, missing: tuple[Part, ...], is_read: bool) -> Verdict:
     return in_doubt(f"`{row.label}` may belong to one principal")
 
 
+def _is_loaded_field(part: Part) -> bool:
+    return part.source == "computed" and "." in part.label and part.form == "other" and not part.kind
+
+
 def _outlives_its_callers(site: Site, missing: Sequence[Part]) -> bool:
     """An object whose methods are given the principal, call by call, serves more than one."""
     if site.keyless:
@@ -186,7 +201,7 @@ def _is_open_to_anyone(site: Site, row: Part, missing: Sequence[Part]) -> bool:
         return True  # Each schema counts its own rows from 1.
     if row.authorised or not site.computes:
         return False
-    if any(part.kind == Kind.USER and part.exact and part.source != "instance" for part in missing):
+    if any(p.kind in (Kind.USER, Kind.CREDENTIAL) and p.exact and p.source != "instance" for p in missing):
         return True
     is_scoped_fetch = any(part.exact and part.kind == Kind.TENANT for part in missing)
     return bool(row.client) or (row.form != "uuid" and row.source == "parameter" and is_scoped_fetch)

@@ -3,7 +3,7 @@
 import re
 
 from cachelint.families.keys.reader import KeyReader
-from cachelint.flow.values import Call, Const, Seq, Value
+from cachelint.flow.values import Call, Choice, Const, Seq, Value
 from cachelint.summaries import texts
 
 _FIELD = re.compile(r"\{[^{}]*\}")
@@ -16,6 +16,11 @@ def sketch(reader: KeyReader, value: Value) -> str:
             labels = dict.fromkeys(part.label for part in reader.read_all(stage.keywords.values()))
             return f"{{hash({', '.join(labels)})}}:{sketch(reader, stage.args[0])}"
     made = reader.evaluator.reduce(value)
+    keys = [
+        each for each in reader.evaluator.options(made) if reader.evaluator.constant(each, ...) is not None
+    ]
+    if isinstance(made, Choice) and len(keys) == 1:
+        return sketch(reader, keys[0])  # None stands for "do not cache", and is no key.
     if isinstance(made, Seq):
         return f"({', '.join(_flat(reader, item) for item in made.items)})"
     return _flat(reader, value)

@@ -43,12 +43,13 @@ def joined(reader: "KeyReader", run: Sequence[Value]) -> Inputs:
             stretch += bool(_WORD.search(texts.literal(reader.evaluator, piece) or ""))
             continue
         made = reader.evaluator.reduce(piece)
-        # A piece that is itself joined brings its own separators.
+        # A piece that is itself joined brings its own separators, and a URL's path starts with one.
         is_joined = isinstance(made, (Choice, Spread)) and any(part.unframed for part in parts)
         is_fixed = all(part.framed or part.form in ("uuid", "random") for part in parts)
         is_free = not is_joined and any(part.form == "text" and not part.framed for part in parts)
         is_length = any(isinstance(v, Call) and v.name == "len" for v in walk(made, 5))
-        fields.append(_Field(parts, separated or is_joined, is_fixed, is_free, is_length, stretch))
+        separated |= is_joined or all(part.client == "path" and part.label.endswith("path") for part in parts)
+        fields.append(_Field(parts, separated, is_fixed, is_free, is_length, stretch))
         separated = is_joined
     is_length_framed = any(field.is_length for field in fields)
     found = list(constant)

@@ -170,7 +170,12 @@ class KeyReader:
         following = self._inputs.dependencies.inside(value, access)
         is_unset = isinstance(following, Named) and self.evaluator.constant(following, ...) is None
         if following is not None and not isinstance(following, External) and not is_unset:
-            return self.read(following)
+            parts = self.read(following)
+            is_a_principals = self.evaluator.vocabulary.kind(written_name(access.base)) in PRINCIPALS
+            is_own_id = parts and is_a_principals and access.name in words.IDENTIFIERS
+            return (
+                self._field_of_data(value, access) if is_own_id and not any(p.kind for p in parts) else parts
+            )
         whole = self.read(access.base)
         is_path = all(part.direct and part.source != "computed" for part in whole)
         path = Attr(access.base, access.name).like(value) if access.default else value
@@ -203,7 +208,9 @@ class KeyReader:
 
     def _field_of_data(self, value: Value, access: Access) -> Inputs:
         """`row.tenant_id`, where the row was loaded or worked out."""
-        if self.is_deployment_wide(access.base):
+        if self.is_deployment_wide(access.base) and not any(
+            each.kind for each in self._inputs.read(access.base)
+        ):
             return ()
         holder = self._computed(written_name(access.base).rpartition(".")[2] or "value", access.base)
         return (self._inputs.project(holder, access.name, value),)
@@ -219,6 +226,7 @@ class KeyReader:
             # A caller's literal still tells its entries from other callers'; a local constant does not.
             passed = named.scope == "parameter" and isinstance(made, Const) and made.value not in (None, "")
             is_constant = isinstance(made, (Const, Choice, Text, Map)) or self.is_deployment_wide(made)
+            is_constant |= named.scope == "parameter" and isinstance(made, Call)
             return (self._computed(named.name, named),) if kind and (passed or not is_constant) else ()
         if all(part.direct for part in parts):
             form = self._inputs.form(named.name, named.annotation and named.annotation[0])

@@ -59,7 +59,7 @@ def gains_from_callers(site: Site) -> bool:
     if coverage.row_id(site.key) or site.lifetime == "instance":
         # They show whether the id was checked, and whether the object outlives a request.
         return site.computes and any(
-            p.exact and p.kind in (Kind.TENANT, Kind.USER, Kind.MODEL) for p in missing
+            p.exact and p.kind in (Kind.TENANT, Kind.USER, Kind.CREDENTIAL, Kind.MODEL) for p in missing
         )
     if missing and all(
         p.kind == Kind.CREDENTIAL or ("." in p.label and p.kind != Kind.MODEL) for p in missing
@@ -67,8 +67,9 @@ def gains_from_callers(site: Site) -> bool:
         # They may pass the operator's own settings.
         return all(part.source == "parameter" and not part.label.startswith("request") for part in missing)
     if site.computes and not missing and not coverage.scopes(site.key):
-        # What they pass tells what an input means.
-        return any(p.source == "parameter" and not (p.kind or p.covered or p.tested) for p in site.inputs)
+        # What they pass tells what an input means. A singleton's optional argument is a setting.
+        given = (p for p in site.inputs if p.source == "parameter" and not (site.keyless and p.optional))
+        return any(not (p.kind or p.covered or p.tested) for p in given)
     if any(p.switched or (p.kind == Kind.SESSION and p.source == "parameter") for p in site.key):
         return True  # They set the switch, or take the conversation's id from the client.
     # They may put an identity inside some other argument.

@@ -7,7 +7,7 @@ from cachelint.families.context import Context
 from cachelint.families.stores.guards import absent_under
 from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.operations import Operation
-from cachelint.flow.values import Call, Const, Named, Op, Seq, Value, plain, walk
+from cachelint.flow.values import Call, Const, Named, Op, Seq, Value, plain, walk, written_name
 from cachelint.principals.inputs import Input
 from cachelint.summaries.access import access_of
 from cachelint.summaries.dependencies import DependencyReader
@@ -25,7 +25,7 @@ def inputs_of(
     is_personal = any(map(_names_one_person, key))
     follows_calls = not is_personal or writes[0].store.users_switch_tenants if writes else False
     reader = context.inputs.dependencies.holding(set(_held(context, writes, key)), follows_calls)
-    paths = [_object_path(part) for part in key if not part.cut and part.source != "computed"]
+    paths = [_object_path(context, part) for part in key if not part.cut and part.source != "computed"]
     found = []
     for operation in writes:
         stored = operation.origin.stored
@@ -35,7 +35,15 @@ def inputs_of(
         inputs += _written_onto(context, operation, lookup)
         absent = absent_under(context, operation.event.guards) if any(each.kind for each in inputs) else ()
         found += [_in_view_of(each, paths) for each in inputs if each.kind not in absent]
+    if not any(part.source != "deployment" for part in key):
+        return [each._replace(form="id") if _is_column(context, each) else each for each in found]
     return found
+
+
+def _is_column(context: Context, found: Input) -> bool:
+    """Under a key that is the same for every row, any column of the row picks the value as an id would."""
+    is_field = found.source == "instance" and not found.kind and found.root is not None
+    return is_field and context.evaluator.origin(found.root or found.value).startswith("django.db.models")
 
 
 def _names_one_person(part: Input) -> bool:
@@ -61,25 +69,40 @@ def _held(context: Context, writes: Sequence[Operation], key: Sequence[Input]) -
         for stage in evaluator.steps(part.value) if not part.cut else ():
             yield stage.signature()
             access = access_of(evaluator, stage)
-            if access and _names_its_object(part, access.name):
+            if access and _names_its_object(context, part, written_name(access.base), access.name):
                 for holder in evaluator.steps(access.base):
                     yield holder.signature()
                     if isinstance(holder, Call):  # and so what the row was looked up by
                         yield from (argument.signature() for argument in holder.arguments if not part.kind)
+    values = [value for operation in writes for each in operation.key for value in walk(each, 60)]
+    yield from (variable.signature() for variable in _worked_out(context, values, key))
     if any(part.cut for part in key):
-        values = (value for operation in writes for each in operation.key for value in walk(each, 60))
         yield from (
             value.signature() for value in values if isinstance(value, Op) and value.operator == "Slice"
         )
 
 
-def _names_its_object(part: Input, field: str) -> bool:
-    return words.words(field) in _NAMES_ITS_OBJECT or (part.is_principal and part.via == part.kind)
+def _worked_out(context: Context, values: Sequence[Value], key: Sequence[Input]) -> Iterator[Value]:
+    """Variables that the key holds whole, though their parts do not show what they were worked out from."""
+    whole = {part.label for part in key if not part.cut and part.form != "number"}
+    for variable in (value for value in values if isinstance(value, Named)):
+        parts = context.keys.read(variable)
+        if any(part.source == "computed" for part in parts) and whole.issuperset(p.label for p in parts):
+            yield variable
 
 
-def _object_path(part: Input) -> str:
+def _names_its_object(context: Context, part: Input, holder: str, field: str) -> bool:
+    """`order.id` and `order.order_id` do. `user_team.team_id` does not: that object links two principals."""
+    noun = words.words(holder.rpartition(".")[2])
+    if words.words(field) in (*_NAMES_ITS_OBJECT, (*noun, "id")):
+        return True
+    is_link = {Kind.TENANT, Kind.USER}.issubset(map(context.evaluator.vocabulary.kind, noun))
+    return part.is_principal and part.via == part.kind and not is_link
+
+
+def _object_path(context: Context, part: Input) -> str:
     holder, _, field = part.label.rpartition(".")
-    return holder if holder and _names_its_object(part, field) else part.label
+    return holder if holder and _names_its_object(context, part, holder, field) else part.label
 
 
 def _in_view_of(found: Input, held_paths: Sequence[str]) -> Input:

@@ -26,6 +26,7 @@ from cachelint.flow.values import (
     walk,
 )
 from cachelint.principals.inputs import Input
+from cachelint.summaries.access import access_of
 from cachelint.words import Kind
 
 _IDENTITIES = (Kind.TENANT, Kind.USER, Kind.CREDENTIAL)
@@ -42,15 +43,22 @@ def by_builders(context: Context, key: Sequence[Value], held: Sequence[Input]) -
         )
         used.update(each.base for each in looked_into)
         # A builder of several keys at once uses what any of them holds.
-        yield from _unused(context, frame, used, (*held, *(context.keys.read(result) if result else ())))
+        parts = context.keys.read(result) if result else ()
+        if not any(isinstance(part.value, Element) for part in parts):  # which may be of any argument
+            yield from _unused(context, frame, used, (*held, *parts))
 
 
 def by_accessor(
-    context: Context, operations: Sequence[Operation], lookup: Lookup, held: Sequence[Input]
+    context: Context,
+    operations: Sequence[Operation],
+    lookup: Lookup,
+    held: Sequence[Input],
+    inputs: Sequence[Input],
 ) -> Iterator[Input]:
-    """For a function that only hands an entry out, or only puts away what it is handed."""
+    """For a function that only hands an entry out, or fills one from what it is handed."""
     frame = context.own_frame
-    if context.route is not None or not _is_accessor(frame, operations, lookup):
+    fills = lookup.fills_on_miss and any(map(_is_given_data, inputs))
+    if context.route is not None or not (fills or _is_accessor(frame, operations, lookup)):
         return
     key = {value for each in operations for part in each.key for value in walk(part, _MOST_VALUES)}
     others = [
@@ -68,6 +76,11 @@ def by_accessor(
     others += [event for event in (lookup.own - direct) | builders if event.frame is frame]
     used = {value for each in (*others, *stored) for value in _operands(each, (direct | key) - builders)}
     yield from _unused(context, frame, used, held)
+
+
+def _is_given_data(found: Input) -> bool:
+    is_given = found.source == "parameter" and not (found.kind or found.covered or found.tested)
+    return is_given and not (found.called or found.omitted or words.mentions(found.label, "handle"))
 
 
 def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Input]) -> Iterator[Input]:
@@ -111,7 +124,7 @@ def _builders(context: Context, key: Sequence[Value]) -> list[Frame]:
             else:
                 continue
         fresh = [each for each in ([following] if following else value.children()) if each not in seen]
-        if len(pending) < _MOST_VALUES and not (isinstance(value, Attr) and following is None):
+        if len(pending) < _MOST_VALUES and not (following is None and access_of(evaluator, value)):
             seen.update(fresh)
             pending += fresh
     return frames

@@ -130,13 +130,26 @@ def held_objects(
     return tuple(found)
 
 
+def row_served(store: Store, inputs: Sequence[Input]) -> tuple[Input, ...]:
+    """An object that makes its entries from an id of its own keeps them for that one row."""
+    own = (each for each in inputs if each.source == "instance" and each.form in ("id", "uuid"))
+    ids = (each._replace(covered=False, optional="") for each in own if not each.kind)
+    return tuple(ids)[:1] if store.home.holder else ()
+
+
 def _identity_fields(context: Context, holder: Value) -> list[Input]:
     instance = context.evaluator.instance(holder)
     if instance is None:
         return []
     names = context.evaluator.objects.field_names(instance)
     fields = [Attr(holder, name).like(holder) for name in names if context.evaluator.vocabulary.kind(name)]
-    return [part._replace(optional="") for part in context.keys.read_all(fields) if part.is_principal]
+    named = (part for part in context.keys.read_all(fields) if part.is_principal and not _is_switch(part))
+    return [part._replace(optional="") for part in named]
+
+
+def _is_switch(part: Input) -> bool:
+    """`use_managed_identity: bool` names nobody."""
+    return isinstance(part.value, Param) and getattr(part.value.annotation, "id", "") == "bool"
 
 
 def whole_only(part: Input, inputs: Sequence[Input]) -> Input:

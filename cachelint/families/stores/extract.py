@@ -78,7 +78,7 @@ def _is_a_cache(context: Context, group: list[Operation], lookup: Lookup) -> boo
         return last.store.library == "dict" and is_conversation(
             [last], set(words.words(last.store.home.name))
         )
-    if not lookup.reads.isdisjoint(walk(last.value, 60)):
+    if not lookup.reads.isdisjoint(walk(last.value, 60)) or lookup.updates_hit:
         return False  # The new value is made from the old one, so this is state.
     origin = last.origin
     hands_out = any(

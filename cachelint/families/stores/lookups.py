@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from typing import TYPE_CHECKING
 
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Changed, Choice, Exit, Guard, Item, Op, Value, plain, walk
+from cachelint.flow.values import Assign, Changed, Choice, Exit, Guard, Item, Op, Param, Value, plain, walk
 
 if TYPE_CHECKING:
     from cachelint.families.stores.operations import Operation
@@ -33,6 +33,17 @@ class Lookup:
         writes = [each.event for each in operations if each.action in ("write", "append", "claim")]
         if first is not None and writes:
             self._find_miss(first, writes[-1])
+
+    @property
+    def updates_hit(self) -> bool:
+        """Whether an argument is written into a field of the entry that was found."""
+        return any(
+            isinstance(event, Assign)
+            and event.how == "attribute"
+            and plain(event.base) in self.reads
+            and isinstance(event.value and plain(event.value), Param)
+            for event in self.events
+        )
 
     def _find_miss(self, read: Value, write: Value) -> None:
         later = (guard for guard in write.guards if guard not in read.guards)

@@ -22,9 +22,11 @@ from cachelint.flow.values import (
     Guard,
     Op,
     Param,
+    Seq,
     Text,
     Unknown,
     Value,
+    walk,
     written_name,
 )
 from cachelint.models import is_under
@@ -278,7 +280,10 @@ def _default_key(
         if hasher := _hasher(context, call.keywords.get(model.argument_hashers), argument):
             key.append(Call(hasher, [argument]).like(hasher))
             continue
-        key.append(argument if model.keyed_by == "value" else _as_text(context, model, argument, by_address))
+        is_by_value = model.keyed_by == "value"
+        key.append(
+            _compared(context, argument) if is_by_value else _as_text(context, model, argument, by_address)
+        )
     if not model.separator:
         return key
     separator = Const(model.separator).like(call)
@@ -292,6 +297,19 @@ def _hasher(context: Context, hashers: Value | None, argument: Value) -> Value |
         (e.value for e in entries or () if e.key and context.evaluator.reduce(e.key).signature() in declared),
         None,
     )
+
+
+def _compared(context: Context, argument: Value) -> Value:
+    """An object with an `__eq__` of its own enters a key only by the fields that it compares."""
+    evaluator = context.evaluator
+    instance = evaluator.instance(argument)
+    method = instance and evaluator.objects.class_member(instance.cls, "__eq__", argument)
+    run = method and evaluator.expand(Call(method, [Unknown().like(argument)]).like(argument))
+    if not run or any(isinstance(event, Call) and event.name != "isinstance" for event in run.events):
+        return argument
+    sides = (side for event in run.events if isinstance(event, Op) for side in event.operands)
+    fields: Seq = Seq([side for side in sides if argument in walk(side, 20)]).like(argument)
+    return fields
 
 
 def _as_text(context: Context, model: MemoizerModel, argument: Value, by_address: list[Value]) -> Value:

@@ -219,7 +219,7 @@ def _by_method(
 ) -> Iterator[Operation]:
     evaluator = context.evaluator
     found = (evaluator.argument(call, name, position) for position, name in enumerate(method.key))
-    key = [part for part in found if part is not None]
+    key = [part for part in found if part is not None and evaluator.constant(part, ...) is not None]
     position = len(method.key) if method.value_position is None else method.value_position
     value = evaluator.argument(call, method.value, position) or call.keywords.get("mapping")
     if not store.library:

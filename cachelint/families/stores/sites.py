@@ -17,6 +17,7 @@ from cachelint.families.stores.effective_key import (
     held_objects,
     ids_spelled_out,
     inner_key,
+    row_served,
     sketch_of,
     unless_pinned,
     unseen_part,
@@ -25,6 +26,7 @@ from cachelint.families.stores.effective_key import (
 )
 from cachelint.families.stores.facts import Site, Use
 from cachelint.families.stores.guards import Guards
+from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.models import WRITING
 from cachelint.families.stores.operations import Operation
 from cachelint.families.stores.purposes import holds_no_data, is_conversation, records_identity
@@ -60,7 +62,7 @@ def site_of(
     coordinates = holds_no_data(operations, lookup)
     is_moot = coordinates or store.home.lifetime == "call"
     inputs = inputs_of(context, writes, (*written, *added), lookup) if is_cache and not is_moot else []
-    added += held_objects(context, written, inputs, by_address)
+    added += held_objects(context, written, inputs, by_address) + row_served(store, inputs)
     written = tuple(unless_pinned(whole_only(part, inputs), main) for part in written)
     is_private = any((each.kind and not each.covered) or each.source == "database" for each in inputs)
     key = [_key_part(context, guards, part, is_private) for part in written]
@@ -83,6 +85,7 @@ def site_of(
     comparison = guards.owner_comparison()
     refusal = comparison and guards.refusal(comparison)
     gate = guards.gate() if is_cache else None
+    whole = (*written, *added)
     unseen = unseen_part(written, inputs, "" if is_memoizer else sketch)
     site = Site(
         chain=context.chain(main.event),
@@ -100,7 +103,7 @@ def site_of(
         reach=_parts(context, context.reach(frame) if writes and is_cache and not is_moot else ()),
         uses=tuple(dict.fromkeys(_use(context, operation) for operation in operations)),
         dropped=_parts(
-            context, () if is_moot else _dropped(context, operations, guards, (*written, *added), is_cache)
+            context, () if is_moot else _dropped(context, operations, lookup, whole, inputs, is_cache)
         ),
         unseen=unseen and part_of(unseen, context.span(unseen.value)),
         hashed_text=_hashed_text(expression) if any(part.hashed for part in written) else "",
@@ -134,7 +137,12 @@ def site_of(
 
 
 def _dropped(
-    context: Context, operations: Sequence[Operation], guards: Guards, key: Sequence[Input], is_cache: bool
+    context: Context,
+    operations: Sequence[Operation],
+    lookup: Lookup,
+    key: Sequence[Input],
+    inputs: Sequence[Input],
+    is_cache: bool,
 ) -> list[Input]:
     main = operations[-1]
     if all(each.action not in (*WRITING, "read") for each in operations):
@@ -145,7 +153,7 @@ def _dropped(
     )
     is_keyed = all(each.key for each in operations) and (is_cache or main.action == "read")
     if is_keyed and not is_specific:
-        found += dropped.by_accessor(context, operations, guards.lookup, key)
+        found += dropped.by_accessor(context, operations, lookup, key, inputs)
     return found
 
 
