@@ -82,6 +82,8 @@ def _by_part(part: Part, held: Part, principals: Principals) -> Coverage:
         return Coverage.MAYBE  # It is on one branch of the key only.
     if part.kind == Kind.MODEL:
         return Coverage.YES if kind in (*PRINCIPALS, Kind.CREDENTIAL) and _is_issued(held) else Coverage.NO
+    if kind == part.via == Kind.TENANT and part.kind == Kind.USER and part.exact:
+        return Coverage.MAYBE  # The tenant's one owner, or any of its members.
     if kind == Kind.CREDENTIAL or (part.via == kind and kind != Kind.RIGHTS):
         return Coverage.YES
     if kind in PERSONAL and _is_issued(held) and part.kind != Kind.SESSION:

@@ -30,7 +30,7 @@ _LITERAL = (
 _VALUE_TOKEN = re.compile(rf"{_LITERAL}|#[^\n]*|[()\[\]{{}},\n]", re.DOTALL)
 _LITERAL_ON_A_LINE = re.compile(_LITERAL, re.MULTILINE)
 # A literal that names something, such as a variable, a field or an encoding, is no value.
-_NAMING_CONTEXT = re.compile(r"(?:[\w\])]\[|\b(?:get|pop|getenv|env|config|encode|decode)\(\s*)\Z")
+_NAMING_CONTEXT = re.compile(r"(?:[\w\])]\[|\b(?:get|pop|getenv|env|config|encode|decode|ContextVar)\(\s*)\Z")
 _NAMING_BODY = re.compile(r"utf-?8|ascii|sha\d+|cache_salt|(?:bearer|basic|token) |\W{0,2}", re.IGNORECASE)
 _OUTSIDE_FIELDS = re.compile(r"\{[^{}]*\}|([^{}]+)")
 
