@@ -49,9 +49,8 @@ def may_be_absent(trace: Trace, path: Path, at: ast.AST, on_entry: bool) -> bool
 
 def changes_later(path: Path, at: ast.AST, on_entry: bool) -> bool:
     """Whether the function goes on to assign it, or to set the context variable that it is read from."""
-    function = function_of(at)
-    for node in module_of(at).named.get(path.root.id, ()):
-        if function_of(node) is function and (on_entry or start(node) > start(at)):
+    for node in module_of(at).named_in(function_of(at), path.root.id):
+        if on_entry or start(node) > start(at):
             holder = getattr(node, "parent", None)
             while isinstance(holder, ast.Attribute) and (read := path_of(holder)):
                 is_assigned = (
@@ -99,9 +98,8 @@ def _is_optional(trace: Trace, value: Value) -> bool:
 
 def _reads(path: Path) -> list[ast.Attribute]:
     """The places where its function reads the whole of it."""
-    function = function_of(path.root)
-    namesakes = module_of(path.root).named.get(path.names[-1], ())
-    found = (each for each in namesakes if isinstance(each, ast.Attribute) and function_of(each) is function)
+    namesakes = module_of(path.root).named_in(function_of(path.root), path.names[-1])
+    found = (each for each in namesakes if isinstance(each, ast.Attribute))
     return [each for each in found if (read := path_of(each)) and read.names == path.names]
 
 

@@ -77,6 +77,9 @@ class Routes:
             self._shapes[route] = self.spelled(self.keys(route))
         return self._shapes[route]
 
+    def shapes_at(self, end: End) -> list[str]:
+        return self.spelled(self._trace.values(end.node, end.hops))
+
     def frames(self, route: Route, argument: ast.expr) -> list[str]:
         """The same, with a mark in place of an argument of the outermost call."""
         return self.spelled(self.keys(route), self._trace.values(argument)) if route.hops else [MARK]

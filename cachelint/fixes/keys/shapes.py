@@ -3,6 +3,7 @@
 import ast
 import functools
 import itertools
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -58,7 +59,7 @@ class Speller:
         if value not in self._known:
             self._known[value] = [HOLE]
             found = list(dict.fromkeys(self._shapes(value, depth + 1))) if depth < _MOST_DEPTH else []
-            self._known[value] = found if 0 < len(found) <= _MOST_SHAPES else [HOLE]
+            self._known[value] = _at_most(_MOST_SHAPES, found) or [HOLE]
         return self._known[value]
 
     def _shapes(self, value: Value, depth: int) -> Iterable[str]:
@@ -97,10 +98,14 @@ class Speller:
     def _joined(self, parts: Sequence[Value], separator: str, depth: int) -> list[str]:
         found: list[list[str]] = [[]]
         for part in parts:
-            shapes = self.shapes(part, depth)
-            shapes = shapes if len(shapes) * len(found) <= _MOST_SHAPES else [HOLE]
+            shapes = _at_most(_MOST_SHAPES // len(found), self.shapes(part, depth))
             found = [[*before, shape] for before, shape in itertools.product(found, shapes)]
         return [separator.join(each) for each in found]
+
+
+def _at_most(count: int, shapes: list[str]) -> list[str]:
+    """Too many are stood for by the start that they share, which is what a scan or a delete would know."""
+    return shapes if len(shapes) <= count else [os.path.commonprefix(shapes).rstrip(HOLE) + HOLE]
 
 
 def alternatives(evaluator: Evaluator, made: Value) -> Sequence[Value]:

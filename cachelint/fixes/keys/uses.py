@@ -23,7 +23,7 @@ from cachelint.fixes.keys.shapes import (
     likeness,
     words_in,
 )
-from cachelint.fixes.keys.spellings import check_deployment, strings_with
+from cachelint.fixes.keys.spellings import Spellings, check_deployment
 from cachelint.fixes.keys.stores import Store, Stores
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.flow import Flow
@@ -31,6 +31,7 @@ from cachelint.fixes.source.module import module_of, place
 from cachelint.fixes.source.syntax import arguments, is_only_shown, parent, statement_of
 from cachelint.flow.values import Call, Element, Function, Value
 
+_MOST_BRANCHES = 100
 _BOOKKEEPING = re.compile(r"cache|redis|pipe|lock|metric|stat|span|trace|log|hit|miss", re.IGNORECASE)
 _NAMED_LIKE_A_CACHE = re.compile(r"cache|redis|valkey|pipe", re.IGNORECASE)
 
@@ -60,6 +61,11 @@ class Key:
         """Its text is more than a word, which could be anything's name."""
         return all(has_text(each) and not re.fullmatch(r"\w+", each) for each in self.shapes)
 
+    @property
+    def is_shared(self) -> bool:
+        """Its store is no variable of the project's, so any code may reach it."""
+        return any(store.kind != "mapping" for store in self.stores)
+
     def is_spelled(self, shape: str) -> bool:
         return any(likeness(ours, shape)[0] is Likeness.SAME for ours in self.shapes)
 
@@ -69,6 +75,7 @@ class KeyFinder:
         self.flow = flow
         self.routes = Routes(flow, builder)
         self.stores = Stores(flow)
+        self.spellings = Spellings(flow.code, self.routes)
         self._operations: dict[Store, tuple[ByShape[Route], list[Route]]] = {}
         self._spelled: dict[ast.expr, list[str]] = {}
         self._found: dict[object, Key | Unsure] = {}
@@ -183,10 +190,10 @@ class _Search:
             for route in self._finder.operations(store)[0].near(key.stored):
                 self._judge(route)
         if self._has_text:
-            for literal in self._spellings(own):
-                for end in self._routes.ends(literal):
-                    self._judge_end(end, literal)
-            if any(store.kind != "mapping" for store in key.stores):
+            values = [*self._routes.keys(own[0]), *(v for use in key.uses for v in self._trace.values(use))]
+            for literal, end in self._finder.spellings.of(values, key.stored, key.is_shared):
+                self._judge_end(end, literal)
+            if key.is_shared:
                 check_deployment(self._code, key.stored)
         for store in key.stores:
             for route in self._finder.operations(store)[1]:
@@ -270,7 +277,7 @@ class _Search:
             values = self._trace.values(use)
             is_batch = route.operation.takes_many and not self._finder.spells_only(self._key, use)
             is_batch = is_batch or (route.operation.takes_many and use is route.operation.key)
-            found = [self._origins(Element(v).like(v) if is_batch else v, use) for v in values]
+            found = [self._origins(Element(v).like(v) if is_batch else v, use, {}) for v in values]
             is_traced = None not in found and any(found)
             if not is_traced and (is_batch or not self._finder.spells_only(key, use)):
                 return False
@@ -279,12 +286,23 @@ class _Search:
         key.uses.setdefault(use, set()).add(route.operation.action)
         return True
 
-    def _origins(self, value: Value, use: ast.expr) -> set[ast.expr] | None:
+    def _origins(
+        self, value: Value, use: ast.expr, known: dict[Value, set[ast.expr] | None]
+    ) -> set[ast.expr] | None:
         """The earliest expressions that make our key and no other; None if there are none."""
+        if value not in known:
+            known[value] = None
+            if len(known) < _MOST_BRANCHES:
+                known[value] = self._earliest(value, use, known)
+        return known[value]
+
+    def _earliest(
+        self, value: Value, use: ast.expr, known: dict[Value, set[ast.expr] | None]
+    ) -> set[ast.expr] | None:
         if not any(map(self._key.is_spelled, self._routes.spelled([value]))):
             return set()
         stages = list(self._trace.evaluator.steps(value))
-        options = [self._origins(each, use) for each in alternatives(self._trace.evaluator, stages[-1])]
+        options = [self._origins(e, use, known) for e in alternatives(self._trace.evaluator, stages[-1])]
         if options and None not in options:
             return set[ast.expr]().union(*filter(None, options))
         for node in (stage.node for stage in reversed(stages) if not isinstance(stage, Element)):
@@ -310,27 +328,6 @@ class _Search:
             if not is_harmless:
                 raise Unsure(f"the key given at {place(use)} is used as data at {place(end.node)}")
 
-    def _spellings(self, own: Sequence[Route]) -> list[ast.expr]:
-        """The strings that hold the key's rarest word."""
-        speller = self._routes.speller()
-        for value in (
-            *self._routes.keys(own[0]),
-            *(v for use in self._key.uses for v in self._trace.values(use)),
-        ):
-            speller.shapes(value)
-        literals = {node: text for node, text in speller.literals.items() if parent(node)}
-        runs = {run.strip("_") for text in literals.values() for run in re.findall(r"\w+", text)}
-        found: dict[ast.AST, None] = {}
-        for shape in self._key.stored:
-            words = sorted(run for run in runs if run and run in shape)
-            if word := min(
-                words, key=lambda each: (len(self._code.files_with(each)), -len(each)), default=""
-            ):
-                found |= {node: None for node, text in literals.items() if word in text}
-                if any(store.kind != "mapping" for store in self._key.stores):
-                    found |= dict.fromkeys(strings_with(self._code, word, shape))
-        return [node for node in found if isinstance(node, ast.expr)]
-
     def _judge_end(self, end: End, literal: ast.expr) -> None:
         route = end.route
         store = route and self._stores.held_by(route.operation.store, route.hops)
@@ -346,7 +343,7 @@ class _Search:
             return
         if end.how == "inspected" and self._finder.spells_only(self._key, end.handed):
             return
-        shapes = [_as_pattern(each) for each in self._routes.spelled(self._trace.values(end.node, end.hops))]
+        shapes = [_as_pattern(each) for each in self._routes.shapes_at(end)]
         is_pattern = any(
             WILDCARD in each and has_text(each) and self._matches(each, False) for each in shapes
         )
@@ -373,8 +370,7 @@ class _Search:
 
     def _may_be_ours(self, route: Route, store: Store) -> bool:
         """An object of unknown origin, such as a parameter, that is named like a cache."""
-        is_remote = any(each.kind != "mapping" for each in self._key.stores)
-        return is_remote and store.kind == "unknown" and bool(_NAMED_LIKE_A_CACHE.search(store.name))
+        return self._key.is_shared and store.kind == "unknown" and bool(_NAMED_LIKE_A_CACHE.search(store.name))
 
     def _matches(self, pattern: str, is_reached: bool) -> bool:
         return self._likeness([pattern], is_reached) != {Likeness.OTHER}

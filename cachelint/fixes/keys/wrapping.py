@@ -1,6 +1,7 @@
 """The changes that scope a key at its chosen points, computing it once in each function."""
 
 import ast
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -27,6 +28,7 @@ _SIMPLE = (ast.Assign, ast.AnnAssign, ast.Expr, ast.Return, ast.If)
 def is_text(trace: Trace, node: ast.AST) -> bool:
     evaluator = trace.evaluator
 
+    @functools.cache  # Branches share what was built before them.
     def gives_text(value: Value) -> bool:
         made = evaluator.reduce(value)
         if any(evaluator.origin(each) == "builtins.str" for each in evaluator.types.declared(value)):

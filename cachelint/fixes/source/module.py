@@ -9,7 +9,7 @@ from typing import Any
 
 from cachelint.findings import Span
 from cachelint.fixes.plan import Unsure
-from cachelint.fixes.source.syntax import ancestors, end, parent, start
+from cachelint.fixes.source.syntax import Function, ancestors, end, function_of, parent, start
 from cachelint.program.index import first_line
 from cachelint.program.parsing import decode, parse
 
@@ -26,6 +26,7 @@ class Module:
         self._parsed_lines = self.text.split("\n")
         vars(self.tree)["module"] = self
         self.nodes = _linked(self.tree)
+        self._by_function: dict[str, dict[Function | None, list[ast.AST]]] = {}
         self.reads: dict[str, dict[ast.AST | None, list[ast.Name]]] = {}
         """Kept by `scopes.loads`: for each name, its reads by the first binding of their variable."""
 
@@ -60,6 +61,14 @@ class Module:
             if field := _NAME_FIELDS.get(type(node)):
                 found[getattr(node, field)].append(node)
         return dict(found)
+
+    def named_in(self, function: Function | None, name: str) -> list[ast.AST]:
+        """The same, in one function's own code."""
+        if name not in self._by_function:
+            found = self._by_function[name] = {}
+            for node in self.named.get(name, ()):
+                found.setdefault(function_of(node), []).append(node)
+        return self._by_function[name].get(function, [])
 
     @functools.cached_property
     def imports(self) -> list[ast.alias]:
