@@ -68,6 +68,24 @@ class Draft:
         scope = ", ".join(f"{name}={code}" for name, code in keywords.items())
         return f"{self.builder('scoped_key', at)}({key}, {scope})"
 
+    def suffixed(self, key: str, identities: Sequence[Identity], at: ast.AST) -> str:
+        """The same, but starting with `key`, which must be text."""
+        if self.is_plain:
+            self.use(identities)
+            ending = "".join(self._framed(each, at, is_last=True) for each in identities)
+            quote = "'" if '"' in ending else '"'
+            return f"{key} + f{quote}{ending}{quote}"
+        scope = self.scoped('""', identities, at)
+        if key.startswith('f"') and key.count('"') == 2 and key.endswith('"'):
+            return f'{key[:-1]}:" + {scope}'
+        return f'{key} + ":" + {scope}'
+
+    def prefixed(self, key: str, identities: Sequence[Identity], at: ast.AST) -> str:
+        """The same, but ending with it."""
+        if self.is_plain:
+            return self.scoped(key, identities, at)
+        return self.scoped('""', identities, at) + f' + ":" + {key}'
+
     def scope(self, label: str, identities: Sequence[Identity], at: ast.AST) -> list[str]:
         """The items to put before a key in a tuple, for a store that takes anything hashable."""
         if not self.is_plain:
@@ -125,12 +143,16 @@ class Draft:
                 return local
         raise AssertionError
 
-    def _framed(self, identity: Identity, at: ast.AST) -> str:
-        """Its length comes first, so that no identity can end where another's key begins."""
+    def _framed(self, identity: Identity, at: ast.AST, is_last: bool = False) -> str:
+        """Its length is outermost, so that no identity can pass for a part of another's key."""
         if identity.kind == Kind.CREDENTIAL:  # Keys are seen in logs and by whoever can list them.
             hashlib = self.imported(module_of(at), (), "hashlib")
-            return f"{{{hashlib}.sha256(str({identity.code}).encode()).hexdigest()}}:"
-        return f"{{len(str({identity.code}))}}:{{{identity.code}}}:"
+            fields = [f"{hashlib}.sha256(str({identity.code}).encode()).hexdigest()"]
+        else:
+            fields = [f"len(str({identity.code}))", identity.code]
+        if is_last:
+            return "".join(f":{{{each}}}" for each in reversed(fields))
+        return "".join(f"{{{each}}}:" for each in fields)
 
     def _is_ours(self, mention: ast.AST) -> bool:
         origin = imported_as(mention) if isinstance(mention, ast.alias) else self.trace.origin(mention)

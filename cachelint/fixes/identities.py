@@ -191,6 +191,11 @@ class Identities:
             for kind in (wanted.kind, Kind.CREDENTIAL):
                 with contextlib.suppress(Unsure):
                     return self.of_kind(kind, last)._replace(doubt="")
+            # The caller's `user.email` is only `email` here.
+            for each in self._mentions.usable(last):
+                is_passed = isinstance(scopes.bindings(each.path.root.id, each.path.root)[0], ast.arg)
+                if is_passed and each.path.names == wanted.path.names[-1:] and wanted.meaning.form != "id":
+                    return self._identity(wanted.kind, each)
             return wanted
 
     def _lengths(self, label: Sequence[str], kind: str) -> list[int]:

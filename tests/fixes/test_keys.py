@@ -501,3 +501,32 @@ def test_the_plain_style_needs_no_secret_and_no_module(service, monkeypatch, var
     assert "cache_scope.py" not in service.files()
     monkeypatch.delenv("CACHE_SCOPE_SECRET")
     assert_isolated(service)
+
+
+def test_a_field_of_the_callers_user_is_found_as_an_argument(service):
+    service.write(
+        app="""
+        from backend import cache
+
+        class Passwords:
+            def key(self, email):
+                return "password"
+
+            def status(self, db, email: str):
+                if (text := cache.get(self.key(email))) is None:
+                    cache.set(self.key(email), text := db.fetch(email, "password"))
+                return text
+
+        class Access:
+            def __init__(self):
+                self.passwords = Passwords()
+
+            def check(self, db, user):
+                return self.status(db, user.email)
+
+            def status(self, db, address):
+                return self.passwords.status(db, address)
+        """
+    )
+    service.fix("CL102", "--unsafe-fixes")
+    assert 'return scoped_key("password", user=email)' in service.read("app.py")

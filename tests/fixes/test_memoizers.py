@@ -100,8 +100,9 @@ def test_tenants_stop_sharing(service, variant, monkeypatch, tmp_path):
     assert answers(service) == (["acme's plan v1", "globex's plan v1"] * 2, 2)
 
 
-def test_clearing_the_whole_cache_still_works(service):
-    service.write(app=VARIANTS["lru_cache"] + "\ndef edit():\n    db.edition += 1\n    load.cache_clear()\n")
+@pytest.mark.parametrize(("variant", "method"), [("lru_cache", "cache_clear"), ("cachetools", "cache.clear")])
+def test_clearing_the_whole_cache_still_works(service, variant, method):
+    service.write(app=f"{VARIANTS[variant]}\ndef edit():\n    db.edition += 1\n    load.{method}()\n")
     service.fix("CL101")
     app = service.load()
     app.report("acme", "plan")
@@ -116,6 +117,7 @@ def test_clearing_the_whole_cache_still_works(service):
         ("Flask-Caching", "cache.delete_memoized(load, name)"),
         ("cachedmethod", "SHARED.pop((name,), None)"),
         ("cachetools", "load.cache.pop(load.cache_key(name))"),
+        ("cachetools", "getattr(load, 'cache').pop(name)"),
         ("aiocache constant", "caches.get('default').delete('summary')"),
     ],
 )

@@ -31,7 +31,7 @@ IMPORTS = "from app import report_key\nfrom backend import cache\n\n"
         ),
         ("def drop(workspace_id, name):\n    cache.delete(report_key(name))", "may not equal `tenant_id`"),
         (
-            "def drop(tenant_id):\n    for key in cache.scan_iter('report:*'):\n        cache.delete(key)",
+            "def drop(tenant_id):\n    for key in cache.scan_iter('report:*f'):\n        cache.delete(key)",
             "other.py:5",
         ),
         ("def drop(tenant_id):\n    return cache.keys('rep*')", "the pattern at other.py:5"),
@@ -112,7 +112,7 @@ def test_adding_a_user_is_unsafe_where_another_may_invalidate(service, update):
 
 def test_an_acl_that_names_the_key(service):
     service.write(app=READ)
-    service.workspace.write({"users.acl": "user default off\nuser web on >secret ~report:* +get +set\n"})
+    service.workspace.write({"users.acl": "user default off\nuser web on >secret ~report:*:v1 +get +set\n"})
     assert "users.acl has a pattern for `report:`" in service.refusal("CL101")
 
 
@@ -127,7 +127,7 @@ def test_a_dictionary_whose_keys_are_walked(service):
             return _cache[name]
 
         def drop_drafts():
-            for name in [name for name in _cache if name.startswith("draft")]:
+            for name in [name for name in _cache if name[:5] == "draft"]:
                 del _cache[name]
         """
     )

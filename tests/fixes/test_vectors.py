@@ -119,6 +119,7 @@ def recall(tenant_id: str):
 MEMOS = 'models.Filter(must=[models.FieldCondition(key="kind", match=models.MatchValue(value="memo"))])'
 LOCAL = {
     "Qdrant": (QDRANT, '"kind": kind', "", [1, 2]),
+    "Qdrant in batches": (QDRANT.replace("[point]", "[point][0:100]"), '"kind": kind', "", [1, 2]),
     "Qdrant with the field": (QDRANT, '"kind": kind, "tenant": tenant_id', "", [1, 2]),
     "Qdrant with a filter": (QDRANT, '"kind": kind, "tenant": tenant_id', f", query_filter={MEMOS}", [1]),
     "Chroma": (CHROMA, "", "", [1, 2]),

@@ -158,7 +158,7 @@ def _check_store(memoized: Memoized, store: ast.expr | None) -> None:
     elif isinstance(store, ast.Name):
         stores = Stores(flow)
         table = stores.table(stores.held_by(store))
-        mentions = [*(each.store for each in table.operations), *table.escapes]
+        mentions = [*(each.store for each in (*table.keyed, *table.scans)), *table.escapes]
     for mention in mentions:
         if not is_in_decorator(mention) and getattr(parent(mention), "attr", "") != "clear":
             raise Unsure(f"`{last_name(mention)}` is also used at {place(mention)}, perhaps with this key")

@@ -61,18 +61,14 @@ class Memoized(NamedTuple):
         used = set()
         flow = self.draft.flow
         for reference in flow.spread(flow.references(self.function), lambda _: None):
-            holder = parent(reference)
             is_keyed = not _KEYED.isdisjoint(words(last_name(call_given(reference))))
             if (given := call_given(reference)) and last_name(given) == "delete_memoized":
                 is_keyed = len(arguments(given)) > 1 and not (
                     keeps_arguments and self._names_identities(given)
                 )
-            if isinstance(holder, ast.Attribute) and holder.attr not in _ABOUT_THE_FUNCTION:
-                call = call_of(holder)
-                is_keyed = holder.attr not in _ABOUT_ALL_ENTRIES or bool(
-                    call and (call.args or call.keywords)
-                )
-                used.add(holder.attr)
+            if (member := _member_read(reference)) and member[0] not in _ABOUT_THE_FUNCTION:
+                is_keyed = not _is_about_all_entries(*member)
+                used.add(member[0])
             if is_keyed:
                 raise Unsure(f"the cache of `{self.function.name}` is handled directly at {place(reference)}")
         return sorted(used)
@@ -81,3 +77,18 @@ class Memoized(NamedTuple):
         passed = {each.arg for each in parameters(self.function)[: len(delete.args) - 1]}
         passed |= {each.arg or "" for each in delete.keywords}
         return all(each.path.root.id in passed for each in self.identities)
+
+
+def _member_read(node: ast.expr) -> tuple[str, ast.expr] | None:
+    """The attribute that is read from it, and the expression that does so."""
+    holder, call = parent(node), call_given(node)
+    if call and last_name(call) == "getattr" and call.args[1:] and call.args[0] is node:
+        return text_of(call.args[1]) or "?", call
+    return (holder.attr, holder) if isinstance(holder, ast.Attribute) else None
+
+
+def _is_about_all_entries(name: str, read: ast.expr) -> bool:
+    if name == "cache" and (inner := _member_read(read)):
+        return _is_about_all_entries(*inner)
+    call = call_of(read)
+    return name in _ABOUT_ALL_ENTRIES and not (call and arguments(call))

@@ -20,9 +20,8 @@ _WRITES = frozenset(
 )
 _SCANS = frozenset("keys scan scan_iter iter_keys items popitem delete_pattern delete_match".split())
 _KEY_KEYWORDS = ("name", "key", "keys", "cache_key", "mapping", "data", "match", "pattern")
-_EVERY_ARGUMENT = frozenset(
-    "delete unlink exists mget touch watch rename copy execute_command eval evalsha".split()
-)
+_EVERY_ARGUMENT = frozenset("delete unlink exists mget touch watch rename copy execute_command".split())
+_KEYLESS = frozenset("publish subscribe psubscribe unsubscribe register_script script_load info".split())
 
 
 class Operation(NamedTuple):
@@ -31,6 +30,10 @@ class Operation(NamedTuple):
     """For a scan with no pattern, the same as `node`."""
     method: str
     node: ast.expr
+
+    @property
+    def gives_pairs(self) -> bool:
+        return self.method in ("items", "popitem")
 
     @property
     def action(self) -> Action:
@@ -42,7 +45,21 @@ class Operation(NamedTuple):
     @property
     def takes_many(self) -> bool:
         is_batch = self.method in ("mget", "mset") or not {"many", "multi"}.isdisjoint(words(self.method))
-        return is_batch or isinstance(parent(self.key), ast.Starred)
+        return is_batch or isinstance(parent(self.key), ast.Starred) or last_name(self.node) == "map"
+
+
+def is_change(method: str) -> bool:
+    """By the whole name, since an attribute that is not called may be no method."""
+    return method.removesuffix("_many") in (_DELETES | _WRITES) - {"store"}
+
+
+def operation_passed(method: ast.Attribute) -> Operation | None:
+    """For `run(store.delete, key)`, where another function is to call the method with what follows it."""
+    call = call_given(method)
+    if call is None or method not in call.args[:-1] or not (is_change(method.attr) or method.attr == "get"):
+        return None
+    key = call.args[call.args.index(method) + 1]
+    return Operation(method.value, key.value if isinstance(key, ast.Starred) else key, method.attr, call)
 
 
 def operations_on(store: ast.expr) -> list[Operation]:
@@ -53,17 +70,28 @@ def operations_on(store: ast.expr) -> list[Operation]:
         return [Operation(store, holder.left, "exists", holder)]
     if getattr(holder, "iter", None) is store or last_name(call_given(store)) in (*COPIERS, "min", "max"):
         return [Operation(store, store, "keys", store)]
+    if isinstance(holder, ast.Attribute) and (passed := operation_passed(holder)):
+        return [passed]
     call = call_of(holder if isinstance(holder, ast.Attribute) else store)
     if call is None:
         return []
     method = last_name(call)
     named = [each.value for name in _KEY_KEYWORDS for each in call.keywords if each.arg == name]
-    keys = call.args if method in _EVERY_ARGUMENT and call.args else (call.args or named)[:1]
+    keys = _keys_among(call.args, method) if call.args else named[:1]
     if method in _SCANS and (method == "scan" or not keys):
         keys = named[:1] or call.args[1:2] or [call]
     return [
         Operation(store, key.value if isinstance(key, ast.Starred) else key, method, call) for key in keys
     ]
+
+
+def _keys_among(given: list[ast.expr], method: str) -> list[ast.expr]:
+    if method in ("eval", "evalsha"):  # The script, the number of keys, the keys, and then other arguments.
+        count = getattr(given[1], "value", None) if given[1:] else None
+        return given[2 : 2 + count] if isinstance(count, int) else given[1:]
+    if method == "transaction":  # A function, and the keys to watch.
+        return given[1:]
+    return given if method in _EVERY_ARGUMENT else [] if method in _KEYLESS else given[:1]
 
 
 def operation_given(key: ast.expr) -> Operation | None:
@@ -74,6 +102,9 @@ def operation_given(key: ast.expr) -> Operation | None:
     if isinstance(holder, ast.Compare) and key is holder.left and _is_membership(holder):
         return Operation(holder.comparators[0], key, "exists", holder)
     if call := call_given(holder if isinstance(holder, ast.Starred) else key):
+        for method in (each for each in call.args if isinstance(each, ast.Attribute)):
+            if (passed := operation_passed(method)) and passed.key is key:
+                return passed
         store = call.func.value if isinstance(call.func, ast.Attribute) else call.func
         return Operation(store, key, last_name(call), call)
     return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cachelint.fixes.identities import Identity
-from cachelint.fixes.keys.uses import Key, KeyFinder
+from cachelint.fixes.keys.key import Key
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.module import place
@@ -32,20 +32,19 @@ class Point(NamedTuple):
         return [each for each in (self.doubt, *(identity.doubt for identity in self.identities)) if each]
 
 
-def points_for(finder: KeyFinder, key: Key, resolve: Resolver) -> list[Point]:
+def points_for(key: Key, resolve: Resolver) -> list[Point]:
     """Every way from the key's text to its store passes through exactly one of them."""
-    placer = _Placer(finder, key, resolve)
+    placer = _Placer(key, resolve)
     origins = sorted({each for found in key.origins.values() for each in found}, key=_position)
     points = {point.node: point for origin in origins for point in placer.points(origin, frozenset())}
-    if any(not (finder.flow.reach(node) - {node}).isdisjoint(points) for node in points):
+    if any(not (key.routes.flow.reach(node) - {node}).isdisjoint(points) for node in points):
         return [placer.at_use(use) for use in key.uses]
     return list(points.values())
 
 
 class _Placer:
-    def __init__(self, finder: KeyFinder, key: Key, resolve: Resolver) -> None:
-        self._finder = finder
-        self._flow = finder.flow
+    def __init__(self, key: Key, resolve: Resolver) -> None:
+        self._flow = key.routes.flow
         self._key = key
         self._resolve = resolve
 
@@ -80,7 +79,7 @@ class _Placer:
 
     def at_use(self, use: ast.expr) -> Point:
         identities = self._resolve(use)
-        if not self._finder.spells_only(self._key, use):
+        if not self._key.is_made_by(use):
             raise Unsure(f"the key at {place(use)} is one of several, and cannot be changed alone")
         return Point(use, identities)
 
@@ -92,7 +91,7 @@ class _Placer:
         return []
 
     def _early(self, node: ast.expr) -> Point | None:
-        if node in self._key.uses or not self._finder.spells_only(self._key, node):
+        if node in self._key.uses or not self._key.is_made_by(node):
             return None
         doubt = ""
         for each in self._flow.spread([node], self._until_used):

@@ -7,8 +7,9 @@ from cachelint.findings import Finding, Missing, Span
 from cachelint.fixes.draft import KEYWORDS, Draft, builder_name
 from cachelint.fixes.identities import Identities, Identity
 from cachelint.fixes.keys import invalidation, memoizers, templates, truncation
+from cachelint.fixes.keys.finder import KeyFinder
+from cachelint.fixes.keys.key import Key
 from cachelint.fixes.keys.placement import points_for
-from cachelint.fixes.keys.uses import Key, KeyFinder
 from cachelint.fixes.keys.wrapping import Wrapper
 from cachelint.fixes.plan import COLD_CACHES, Plan, Unsure
 from cachelint.fixes.source.module import place
@@ -40,9 +41,10 @@ class KeyPlanner:
             return self._finished(draft, finding, wanted)
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             node = next((each for each in self._flow.readers(node) if call_given(each)), node)
+        related = [each.span for each in finding.related if each.label.startswith("the entry is")]
+        node = self._finder.key_of(node, related)
         if not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store):
             raise Unsure(f"there is no key to scope at {place(node)}")
-        related = [each.span for each in finding.related if each.label.startswith("the entry is")]
         if finding.code == "CL106" and truncation.is_cut(self._flow.trace, node):
             truncation.hash_whole_input(draft, self._finder.key_at(node, related, lambda _: True))
             return draft.plan("Hash the whole input", COLD_CACHES)
@@ -68,7 +70,7 @@ class KeyPlanner:
         draft = Draft(self._flow)
         key = self._finder.key_at(node, related, lambda at: self._has_own(wanted, at))
         # Every finding of one key has the same plan.
-        memo = id(key), finding.code, *((each.kind, each.meaning) for each in wanted)
+        memo = key, finding.code, *((each.kind, each.meaning) for each in wanted)
         if memo not in self._plans:
             self._wrap(draft, key, wanted, function_of(node), finding)
             self._plans[memo] = self._finished(draft, finding, wanted)
@@ -118,7 +120,8 @@ class KeyPlanner:
         def resolve(at: ast.expr) -> list[Identity]:
             return [self._in_context(self._identities.at(each, at), at, readers) for each in wanted]
 
-        points = points_for(self._finder, key, resolve)
+        draft.doubts += key.doubts
+        points = points_for(key, resolve)
         for change in changes if finding.code not in ("CL104", "CL105", "CL106") else ():
             # A helper that is passed the identity leaves no doubt about whose entry it is.
             inside = (p for p in points if function_of(p.node) is function_of(change))

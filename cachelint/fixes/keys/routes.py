@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from cachelint.fixes.keys.operations import Operation, operation_given
 from cachelint.fixes.keys.shapes import HOLE, MARK, ByShape, Speller
+from cachelint.fixes.keys.stores import Store, Stores
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.flow import Flow
@@ -56,13 +57,38 @@ class End(NamedTuple):
 
 class Routes:
     def __init__(self, flow: Flow, builder: str) -> None:
-        self._flow = flow
+        self.flow = flow
         self._trace = flow.trace
+        self.stores = Stores(flow)
         self._builder = builder
+        self._keyed: dict[Store, ByShape[Route]] = {}
+        self._spelled: dict[tuple[ast.expr, Hops], list[str]] = {}
         self._shapes: dict[Route, list[str]] = {}
         self._callers: dict[Route, ByShape[Route] | None] = {}
         self._trails: dict[ast.expr, list[ast.expr]] = {}
         self._ends: dict[ast.expr, list[End]] = {}
+
+    def store_of(self, route: Route) -> Store:
+        return self.stores.held_by(route.operation.store, route.hops)
+
+    def alias_of(self, route: Route) -> object:
+        return self.stores.alias(route.operation.store, route.hops)
+
+    def keyed(self, store: Store) -> ByShape[Route]:
+        """The store's operations other than scans."""
+        if store not in self._keyed:
+            found = map(Route, self.stores.table(store).keyed)
+            self._keyed[store] = ByShape((each, self.shapes(each)) for each in found)
+        return self._keyed[store]
+
+    def scans(self, store: Store) -> list[Route]:
+        return list(map(Route, self.stores.table(store).scans))
+
+    def is_written(self, route: Route) -> bool:
+        store = self.store_of(route)
+        if store.kind == "library":
+            return store.is_named_like_a_cache or route.operation.action != "read"
+        return any(each.action == "write" for each in self.stores.table(store).keyed)
 
     def speller(self, marked: Sequence[Value] = ()) -> Speller:
         return Speller(self._trace.evaluator, self._builder, marked)
@@ -77,8 +103,10 @@ class Routes:
             self._shapes[route] = self.spelled(self.keys(route))
         return self._shapes[route]
 
-    def shapes_at(self, end: End) -> list[str]:
-        return self.spelled(self._trace.values(end.node, end.hops))
+    def shapes_at(self, node: ast.expr, hops: Hops = ()) -> list[str]:
+        if (node, hops) not in self._spelled:
+            self._spelled[node, hops] = self.spelled(self._trace.values(node, hops))
+        return self._spelled[node, hops]
 
     def frames(self, route: Route, argument: ast.expr) -> list[str]:
         """The same, with a mark in place of an argument of the outermost call."""
@@ -95,7 +123,7 @@ class Routes:
             is_new = (
                 function and len(route.hops) < MOST_HOPS and all(function is not f for _, f in route.hops)
             )
-            calls = self._flow.calls(function) if function and is_new else []
+            calls = self.flow.calls(function) if function and is_new else []
             longer = [route._replace(hops=(Hop(call, function), *route.hops)) for call in calls if function]
             self._callers[route] = ByShape((each, self.shapes(each)) for each in longer) if longer else None
         return self._callers[route]
@@ -126,10 +154,10 @@ class Routes:
         seen, entered = set(pending), 0
         for node, hops, handed in pending:
             moves: list[tuple[ast.expr, Hops]]
-            call, parameter = call_given(node), self._flow.parameter_given(node)
+            call, parameter = call_given(node), self.flow.parameter_given(node)
             if hops and isinstance(parent(node), ast.Return) and function_of(node) is hops[-1].function:
                 moves = [(hops[-1].call, hops[:-1])]
-            elif (following := self._flow.onward(node)) is not None and not self._is_batch(node):
+            elif (following := self.flow.onward(node)) is not None and not self._is_batch(node):
                 moves = [(each, hops) for each in following]
             elif larger := self._text_around(node, hops):
                 moves = [(each, hops) for each in larger]
@@ -159,7 +187,7 @@ class Routes:
         if isinstance(holder, (ast.FormattedValue, ast.JoinedStr, ast.BinOp)):
             return [holder]
         if isinstance(holder, ast.AugAssign):
-            return self._flow.readers(holder.target)
+            return self.flow.readers(holder.target)
         if isinstance(holder, ast.Dict):
             return [holder] if self._text_around(holder, hops) else []
         is_cut = isinstance(holder, ast.Subscript) and isinstance(holder.slice, ast.Slice)

@@ -58,9 +58,19 @@ class Speller:
     def shapes(self, value: Value, depth: int = 0) -> list[str]:
         if value not in self._known:
             self._known[value] = [HOLE]
-            found = list(dict.fromkeys(self._shapes(value, depth + 1))) if depth < _MOST_DEPTH else []
+            is_deep = depth >= _MOST_DEPTH
+            found = list(dict.fromkeys(self._start(value) if is_deep else self._shapes(value, depth + 1)))
             self._known[value] = _at_most(_MOST_SHAPES, found) or [HOLE]
         return self._known[value]
+
+    def _start(self, value: Value) -> Iterable[str]:
+        """A key that grows in many steps got its prefix in the first, which lies deepest."""
+        seen = set()
+        while (made := self._evaluator.reduce(value)) not in seen:
+            seen.add(made)
+            if isinstance(made, (Choice, Text, Op)) and made.children():
+                value = made.children()[0]
+        return [each + HOLE for each in self._shapes(made, 0)] if isinstance(made, Const) else []
 
     def _shapes(self, value: Value, depth: int) -> Iterable[str]:
         for made in self._evaluator.steps(value):
@@ -81,7 +91,11 @@ class Speller:
         if isinstance(made, Seq):
             return (f"({each})" for each in self._joined(made.items, ",", depth))
         if isinstance(made, Call) and made.receiver and made.name in _TEXT_METHODS:
-            return self.shapes(made.receiver, depth)
+            shapes = self.shapes(made.receiver, depth)
+            if made.name == "replace" and made.args[1:] and shapes == [HOLE]:  # One prefix for another.
+                prefixes = (each for each in self.shapes(made.args[1], depth) if has_text(each))
+                return [each + HOLE for each in prefixes if not each[-1].isalnum()]
+            return shapes
         # A digest tells nothing of its input's text, unless that holds words of its own.
         parts = [each for each in self._ingredients(made) if any(map(has_text, self.shapes(each, depth)))]
         is_conversion = isinstance(made, Call) and made.name == "str"
@@ -105,7 +119,9 @@ class Speller:
 
 def _at_most(count: int, shapes: list[str]) -> list[str]:
     """Too many are stood for by the start that they share, which is what a scan or a delete would know."""
-    return shapes if len(shapes) <= count else [os.path.commonprefix(shapes).rstrip(HOLE) + HOLE]
+    if len(shapes) <= count:
+        return shapes
+    return [os.path.commonprefix(shapes).rstrip(HOLE) + HOLE]  # noqa: RUF071
 
 
 def alternatives(evaluator: Evaluator, made: Value) -> Sequence[Value]:

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cachelint.fixes.keys.routes import End, Routes
 from cachelint.fixes.keys.shapes import HOLE, ByShape
-from cachelint.fixes.plan import Unsure
-from cachelint.fixes.source.code import Code
 from cachelint.fixes.source.syntax import parent, text_of
 from cachelint.flow.values import Value
 
@@ -16,8 +14,8 @@ Spelling = tuple[ast.expr, End]
 
 
 class Spellings:
-    def __init__(self, code: Code, routes: Routes) -> None:
-        self._code = code
+    def __init__(self, routes: Routes) -> None:
+        self._code = routes.flow.code
         self._routes = routes
         self._known: dict[tuple[str, str, str], ByShape[Spelling]] = {}
 
@@ -44,9 +42,10 @@ class Spellings:
         if memo not in self._known:
             # Where the tracer has lost the word on the way, the text could be any key's.
             self._known[memo] = ByShape(
-                ((node, end), [each for each in self._routes.shapes_at(end) if word in each] or [HOLE])
+                ((node, end), [each for each in shapes if word in each] or [HOLE])
                 for node in self._strings(*memo)
                 for end in self._routes.ends(node)
+                for shapes in [self._routes.shapes_at(end.node, end.hops)]
             )
         return self._known[memo]
 
@@ -58,13 +57,3 @@ class Spellings:
             for node in module.strings:
                 if (text := text_of(node)) != word and pattern.search(f"'{text}'"):
                     yield node
-
-
-def check_deployment(code: Code, shapes: Sequence[str]) -> None:
-    """An ACL's `~summary:*`, or a script that clears the cache."""
-    for lead in filter(None, (shape.partition(HOLE)[0] for shape in shapes)):
-        rest = "" if lead[-1].isalnum() else r"[^\s\"']*"
-        pattern = re.compile(rf"(?<![\w-]){re.escape(lead)}{rest}\*".encode())
-        for path in code.project.deployment_files:
-            if pattern.search(code.read(path)):
-                raise Unsure(f"{path} has a pattern for `{lead}`, which would no longer match the key")

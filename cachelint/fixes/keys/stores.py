@@ -6,16 +6,20 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from cachelint.fixes.keys.operations import Operation, operations_on
+from cachelint.fixes.keys.listings import listing_of
+from cachelint.fixes.keys.operations import Operation, is_change, operation_passed, operations_on
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.flow import Flow
+from cachelint.fixes.source.module import module_of
 from cachelint.fixes.source.syntax import (
+    Function,
     call_given,
     call_of,
     is_in_decorator,
     is_only_shown,
     is_only_tested,
     last_name,
+    parameters,
     parent,
 )
 from cachelint.fixes.source.tracing import Hops
@@ -28,7 +32,7 @@ _REDIS = ("redis", "valkey", "aioredis", "fakeredis", "upstash_redis", "flask_re
 """Clients of one server may come from any of these."""
 _OPENER = re.compile(r"[A-Z]|from_|(.*_)?(pipeline|connection|client|redis|pool|key)$|(master|slave)_for")
 _ABOUT_ALL_ENTRIES = frozenset({"clear", "values", "expire", "maxsize", "currsize", "ttl"})
-_TEXT_TESTS = frozenset("startswith endswith split rsplit partition rpartition removeprefix find".split())
+_NAMED_LIKE_A_CACHE = re.compile(r"cache|redis|valkey|pipe", re.IGNORECASE)
 
 
 class Store(NamedTuple):
@@ -37,14 +41,21 @@ class Store(NamedTuple):
     """The library's import path, or else the variable or field."""
     binding: ast.AST | None = None
 
+    @property
+    def is_named_like_a_cache(self) -> bool:
+        return _NAMED_LIKE_A_CACHE.search(self.name) is not None
+
 
 class Table(NamedTuple):
-    operations: list[Operation]
+    keyed: list[Operation]
     """Without those that are given their keys by a scan."""
-    inspections: dict[Operation, ast.expr]
-    """For each scan whose results are picked by their text, where that is done."""
+    scans: list[Operation]
+    fed: set[ast.expr]
+    """The keys that a scan gives to the store's other operations."""
     escapes: list[ast.expr]
     """Where the store itself is handed to something unknown."""
+    loose_commands: list[ast.expr]
+    """Where one of its deletes or writes is, uncalled."""
 
 
 class Stores:
@@ -55,6 +66,7 @@ class Stores:
         # Each key asks these of every operation that it could be confused with.
         self.held_by = functools.cache(self._held_by)
         self.alias = functools.cache(self._alias)
+        self.listing = functools.cache(lambda scan, store: listing_of(flow, scan, store.kind == "mapping"))
 
     def _held_by(self, node: ast.expr, hops: Hops = ()) -> Store:
         evaluator = self._trace.evaluator
@@ -90,12 +102,23 @@ class Stores:
         if store not in self._tables:
             handles = self._flow.spread(self._sources(store), lambda node: self._step(node, store))
             operations = [each for node in handles if not self._opens(node, store) for each in self._on(node)]
-            listed = {scan: self._listed_by(scan) for scan in operations if scan.action == "scan"}
-            given = {key for keys in listed.values() for key in keys}
+            scans = [each for each in operations if each.action == "scan"]
+            listings = {scan: self.listing(scan, store) for scan in scans}
+            listed = {key for listing in listings.values() for key in listing.holders}
+            keyed = [each for each in operations if each.action != "scan" and each.key not in listed]
+            # A key that is compared is picked for anything, and most often for deletion.
+            keyed += (
+                Operation(scan.store, key, "delete", key)
+                for scan, listing in listings.items()
+                for key in listing.compared
+            )
+            loose = [each for each in handles if self._escapes(each, store)]
             self._tables[store] = Table(
-                [each for each in operations if each.action == "scan" or each.key not in given],
-                {scan: key for scan, keys in listed.items() for key in keys if _is_inspected(key)},
-                [node for node in handles if store.kind == "mapping" and self._escapes(node)],
+                keyed,
+                scans,
+                listed.intersection(each.key for each in operations),
+                [*loose, *_merges_into(store)] if store.kind == "mapping" else [],
+                [each for each in loose if isinstance(each, ast.Attribute) and is_change(each.attr)],
             )
         return self._tables[store]
 
@@ -133,7 +156,9 @@ class Stores:
             return None
         if isinstance(holder, ast.Subscript) and last_name(handle) == "caches":
             return holder
-        if isinstance(holder, ast.Attribute):
+        if (given := call_given(handle)) and last_name(given) in ("getattr", "partial"):
+            return given if given.args[:1] == [handle] and not operations_on(handle) else None
+        if isinstance(holder, ast.Attribute) and not operation_passed(holder):
             call = call_of(holder)
             return holder if call is None else call if _OPENER.match(holder.attr) else None
         call = call_of(handle)
@@ -145,6 +170,11 @@ class Stores:
             return self._flow.objects_of(holder)
         if opened := self._opens(handle, store):
             return [opened]
+        if holder and last_name(holder) == "transaction" and (call := call_of(holder)) and call.args:
+            # Redis gives the function a pipeline.
+            made = (stage.node for stage in self._trace.stages(call.args[0]))
+            functions = [each for each in made if isinstance(each, (Function, ast.Lambda))]
+            return [load for each in functions for p in parameters(each)[:1] for load in scopes.loads(p)]
         for operation in operations_on(handle)[:1]:
             # A pipeline's commands can be chained, and a batch read gives a mapping by the same keys.
             is_chained = operation.action != "read" and isinstance(parent(operation.node), ast.Attribute)
@@ -152,44 +182,20 @@ class Stores:
             return [operation.node] if store.kind != "mapping" and (is_chained or is_batch) else []
         return None
 
-    def _escapes(self, handle: ast.expr) -> bool:
+    def _escapes(self, handle: ast.expr, store: Store) -> bool:
         if getattr(parent(handle), "attr", "") in _ABOUT_ALL_ENTRIES or is_in_decorator(handle):
             return False
-        if operations_on(handle) or is_only_tested(handle) or is_only_shown(handle):
+        if (
+            self._opens(handle, store)
+            or operations_on(handle)
+            or is_only_tested(handle)
+            or is_only_shown(handle)
+        ):
             return False
         return self._flow.onward(handle) is None and self._flow.parameter_given(handle) is None
 
-    def _listed_by(self, scan: Operation) -> list[ast.expr]:
-        def step(node: ast.expr) -> Sequence[ast.expr] | None:
-            holder, call = parent(node), call_given(node)
-            if isinstance(holder, ast.Subscript) and node is holder.value:
-                return [holder]
-            if isinstance(holder, ast.Attribute) and holder.attr == "decode":
-                return [call_of(holder) or holder]
-            if call and last_name(call) in ("min", "max", "sorted"):
-                hooks = (each.value for each in call.keywords if isinstance(each.value, ast.Lambda))
-                return [call, *(load for hook in hooks for load in scopes.loads(hook.args.args[0]))]
-            if scan.method in ("items", "popitem") and (following := self._flow.onward(node)):
-                return [each for each in following if not _is_later_target(each)]
-            return None
 
-        return self._flow.spread([scan.node], step)
-
-
-def _is_later_target(node: ast.expr) -> bool:
-    """Whether it reads the `value` of `for key, value in ...`."""
-    bindings = scopes.bindings(node.id, node) if isinstance(node, ast.Name) else []
-    holders = ((each, parent(each)) for each in bindings)
-    return any(
-        isinstance(row, ast.Tuple) and (row.elts[0] is not each or isinstance(parent(row), ast.Tuple))
-        for each, row in holders
-    )
-
-
-def _is_inspected(key: ast.expr) -> bool:
-    holder, call = parent(key), call_given(key)
-    if isinstance(holder, ast.Compare):
-        is_looked_up = key is holder.left and isinstance(holder.ops[0], (ast.In, ast.NotIn))
-        return not is_only_tested(key) and not (is_looked_up and not isinstance(key, ast.Subscript))
-    is_matched = last_name(call) in ("match", "search", "fullmatch", "fnmatch", "filter")
-    return is_matched or getattr(holder, "attr", "") in _TEXT_TESTS
+def _merges_into(store: Store) -> list[ast.expr]:
+    """Its `|=`, which reads the variable without loading it."""
+    namesakes = module_of(store.binding).named.get(store.name, []) if store.binding else []
+    return [each.target for each in map(parent, namesakes) if isinstance(each, ast.AugAssign)]

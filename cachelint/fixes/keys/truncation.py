@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from cachelint.fixes.draft import Draft
-from cachelint.fixes.keys.uses import Key
+from cachelint.fixes.keys.key import Key
 from cachelint.fixes.plan import Substitute, Unsure
 from cachelint.fixes.source.module import editable, place, source
 from cachelint.fixes.source.syntax import ancestors, last_name

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from cachelint.findings import Span
 from cachelint.fixes.draft import Draft, scope_arguments
 from cachelint.fixes.identities import Identity
+from cachelint.fixes.keys.key import Key
 from cachelint.fixes.keys.placement import Point, Resolver
 from cachelint.fixes.keys.shapes import MARK
-from cachelint.fixes.keys.uses import Key
 from cachelint.fixes.plan import ORIGINAL, Retype, SetMembers, Substitute, Unsure
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.module import editable, module_of, place, source
@@ -55,7 +55,7 @@ class Wrapper:
         self._resolve = resolve
         is_in_process = all(store.kind == "mapping" for store in key.stores) and key.frames == [MARK]
         # A dictionary takes any hashable key, and the builder only those with a stable text.
-        self._as_tuple = is_in_process and (
+        self._as_tuple = (is_in_process and not key.known_by) and (
             draft.is_plain or not all(is_text(draft.trace, p.node) for p in points)
         )
         self._gains_keywords = all(draft.is_builder(point.node) for point in points) and not draft.is_plain
@@ -90,9 +90,8 @@ class Wrapper:
                 self._draft.use(point.identities)
                 self._draft.changes.append(SetMembers(editable(node), new))
                 return
-        is_copied = (
-            self._draft.is_plain and isinstance(node, (ast.Name, ast.JoinedStr)) and _is_one_line(node)
-        )
+        is_joined = self._draft.is_plain or self._key.known_by
+        is_copied = is_joined and isinstance(node, (ast.Name, ast.JoinedStr)) and _is_one_line(node)
         code = self._scoped(source(node) if is_copied else ORIGINAL, node, point.identities)
         self._draft.changes.append(Substitute(editable(node), code))
 
@@ -101,16 +100,21 @@ class Wrapper:
         if self._as_tuple:
             label = next(iter(self._key.stores)).name.strip("_")
             return f"({', '.join([*draft.scope(label, identities, node), key])})"
-        if not is_text(draft.trace, node) and (draft.is_plain or not self._is_bytes(node)):
+        if self._key.known_by and self._is_bytes(node):
+            raise Unsure(f"the key at {place(node)} is bytes, and a scan needs its text")
+        is_joined = draft.is_plain or bool(self._key.known_by)
+        if not is_text(draft.trace, node) and (is_joined or not self._is_bytes(node)):
             # These stores, and any prefix, make text of a key themselves, so 7 and "7" are one key.
             makes_text = all(
                 store.kind == "library" and store.name != "diskcache" for store in self._key.stores
             )
             if makes_text or self._key.frames != [MARK]:
                 key = f"str({key})"
-            elif draft.is_plain or not isinstance(node, ast.Tuple):
+            elif is_joined or not isinstance(node, ast.Tuple):
                 raise Unsure(f"the key at {place(node)} may be an object with no stable text")
-        return draft.scoped(key, identities, node)
+        if self._key.known_by == "start":
+            return draft.suffixed(key, identities, node)
+        return (draft.prefixed if self._key.known_by else draft.scoped)(key, identities, node)
 
     def _is_bytes(self, node: ast.expr) -> bool:
         evaluator = self._draft.trace.evaluator

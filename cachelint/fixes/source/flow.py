@@ -33,8 +33,9 @@ _CARRIERS = (ast.Await, ast.Starred, ast.List, ast.Set, ast.Tuple, ast.BoolOp)
 COPIERS = frozenset(
     {"list", "set", "tuple", "sorted", "iter", "next", "zip", "enumerate", "reversed", "cast"}
 )
+_WALKERS = (ast.Starred, ast.For, ast.comprehension)
 _LISTS = (ast.List, ast.ListComp)
-_FILLERS = frozenset({"append", "add", "extend"})
+FILLERS = frozenset({"append", "add", "extend"})
 _IMPORTED_OR_MEMBER = r"\.{}\b|import[\s\w,(#]*?\b{}\b|import \*"
 _COMMON = 25
 """A member whose name is in more files than this is looked for only on objects known to be of its class."""
@@ -55,7 +56,9 @@ class Flow:
         """The expressions that next hold its value, alone or as an element; None if it is consumed here."""
         holder, call = parent(node), call_given(node)
         if isinstance(holder, ast.Tuple) and isinstance(parent(holder), ast.Return):
-            return None
+            # A record's fields go separate ways, but a tuple that is only walked is like a list.
+            takers = [parent(each) for each in self.onward(holder) or ()]
+            return [holder] if takers and all(isinstance(each, _WALKERS) for each in takers) else None
         if isinstance(holder, _CARRIERS) or (isinstance(holder, ast.IfExp) and node is not holder.test):
             return [holder]
         if node in (getattr(holder, "elt", None), getattr(holder, "key", None), *getattr(holder, "keys", ())):
@@ -79,7 +82,7 @@ class Flow:
             return (self.results(function) if function else []) or (None if is_hook else [])
         if call and isinstance(call.func, ast.Name) and call.func.id in COPIERS:
             return self._unzipped(call, node) if call.func.id in ("zip", "enumerate") else [call]
-        if call and isinstance(call.func, ast.Attribute) and call.func.attr in _FILLERS:
+        if call and isinstance(call.func, ast.Attribute) and call.func.attr in FILLERS:
             if _is_list(call.func.value):
                 return [each for each in self.variable(call.func.value) if not _is_filled(each)]
         targets = _targets(node)
@@ -324,7 +327,7 @@ def _is_list(variable: ast.expr) -> bool:
 
 
 def _is_filled(collection: ast.expr) -> bool:
-    return getattr(parent(collection), "attr", "") in _FILLERS
+    return getattr(parent(collection), "attr", "") in FILLERS
 
 
 def _is_protocol(cls: ast.ClassDef) -> bool:

@@ -126,7 +126,8 @@ def source(node: ast.AST) -> str:
     """As written if that is one line, since it is to be copied."""
     module = module_of(node)
     span = module.span(node)
-    is_plain = module.is_as_written(span) and not any(isinstance(n, ast.JoinedStr) for n in ancestors(node))
+    is_piece = any(isinstance(each, ast.JoinedStr) for each in ancestors(node) if each is not node)
+    is_plain = module.is_as_written(span) and not is_piece
     return module.cut(span) if is_plain and span.line == span.end_line else ast.unparse(node)
 
 

@@ -13,7 +13,7 @@ from cachelint.fixes.source.paths import meaning_of
 from cachelint.fixes.source.signatures import names_in, unused_name
 from cachelint.fixes.source.syntax import function_of, imported_as, keyword, last_name, text_of
 from cachelint.fixes.vectors.indexes import CHROMA, Library
-from cachelint.flow.values import Call, Map, Spread, Value
+from cachelint.flow.values import Call, Map, Op, Spread, Value
 from cachelint.summaries import containers
 
 REMAINS = "A filter holds only where a search remembers it, so CL201 remains."
@@ -58,7 +58,9 @@ class Filterer:
         given = given or (next(iter(write.args[1:]), None) if self._library is not CHROMA else None)
         evaluator = self._draft.trace.evaluator
         values = self._draft.trace.values(given) if given else []
-        items = (item for value in values for item in containers.items(evaluator, value) or [value])
+        batches = (evaluator.reduce(each) for each in values)
+        wholes = [e.operands[0] if isinstance(e, Op) and e.operator == "Slice" else e for e in batches]
+        items = (item for value in wholes for item in containers.items(evaluator, value) or [value])
         bare = (item.value if isinstance(item, Spread) else item for item in items)
         return [made for item in bare for made in evaluator.options(item)]
 
