@@ -16,7 +16,7 @@ from cachelint.models import Models
 from cachelint.principals.learning import Principals, learn
 from cachelint.program.codebase import source_lines
 from cachelint.program.edits import IMPORT_PREFIX, Edit
-from cachelint.program.index import BASE_MARK
+from cachelint.program.index import BASE_MARK, METHOD_MARK
 from cachelint.program.modules import ModuleFinder
 from cachelint.program.references import CALL_MARK, References
 from cachelint.project.cache import CacheFile, digest_of
@@ -257,6 +257,8 @@ def _version(
         )
     if name.startswith(IMPORT_PREFIX + BASE_MARK):
         return str(references.subclasses(name.removeprefix(IMPORT_PREFIX + BASE_MARK)))
+    if name.startswith(IMPORT_PREFIX + METHOD_MARK):
+        return str(references.definers(name.removeprefix(IMPORT_PREFIX + METHOD_MARK)))
     return finder.version(name.removeprefix(IMPORT_PREFIX)) if name.startswith(IMPORT_PREFIX) else ""
 
 

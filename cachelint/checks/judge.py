@@ -73,4 +73,4 @@ def _may_be_private(part: Part, held: set[str]) -> bool:
         return False
     if part.source == "gap" or (part.kind == Kind.REQUEST and part.exact):
         return True
-    return not part.kind and (not held or (is_identifier(part) and part.source == "parameter"))
+    return not part.kind and (Kind.TENANT not in held or (is_identifier(part) and part.source == "parameter"))

@@ -104,6 +104,10 @@ def _same_kind(part: Part, held: Part, principals: Principals) -> Coverage:
         return Coverage.MAYBE if words.is_identifier(held.label) else Coverage.NO  # A role has its rights.
     if not part.axes or not held.axes or any(principals.contains(a, b) for a in part.axes for b in held.axes):
         return Coverage.YES
+    if part.kind == Kind.USER and held.via is None and LISTS["person"].issuperset(held.axes):
+        # A customer that is given apart from the user may have many.
+        is_apart = part.exact and part.source == "parameter" and part.label.isidentifier()
+        return Coverage.NO if is_apart and part.axes == (Kind.USER,) else Coverage.MAYBE
     # An organisation has many workspaces. Two words for the whole customer may well mean the same.
     is_inner = all(axis in LISTS["inner-tenant"] or axis not in LISTS["tenant"] for axis in part.axes)
     is_plain = part.kind == Kind.TENANT and part.exact and part.source != "context"

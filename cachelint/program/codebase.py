@@ -9,7 +9,7 @@ from functools import partial
 from cachelint.findings import Span
 from cachelint.program import edits
 from cachelint.program.edits import IMPORT_PREFIX
-from cachelint.program.index import BASE_MARK, FileIndex, FunctionNode, Lines, first_line
+from cachelint.program.index import BASE_MARK, METHOD_MARK, FileIndex, FunctionNode, Lines, first_line
 from cachelint.program.modules import ModuleFinder
 from cachelint.program.parsing import decode, parse
 from cachelint.program.parsing.host import host_parse
@@ -85,6 +85,10 @@ class Codebase:
     def subclasses(self, base: str) -> list[tuple[str, str]]:
         self.consulted.add(IMPORT_PREFIX + BASE_MARK + base)
         return self._references.subclasses(base)
+
+    def definers(self, method: str) -> list[tuple[str, str]]:
+        self.consulted.add(IMPORT_PREFIX + METHOD_MARK + method)
+        return self._references.definers(method)
 
     def callers(self, name: str) -> list[tuple[str, str]]:
         """The path and name of each definition that calls something of this name."""

@@ -12,6 +12,7 @@ from cachelint.program.triggers import AnyOf, Trigger, calls_in
 
 MODULE = "<module>"
 BASE_MARK = "^"
+METHOD_MARK = "="
 USES_MAPPING = "[]"
 """Triggers find this among a definition's calls if it uses a mapping that may outlive the call."""
 Lines = tuple[int, int]
@@ -80,7 +81,7 @@ class Indexed(NamedTuple):
     roots: list[tuple[str, str]]
     """(definition, family) for every trigger that matched."""
     called: set[str]
-    """The bare names that the file calls, and those of its base classes after BASE_MARK."""
+    """The names that the file calls, its base classes after BASE_MARK and its methods after METHOD_MARK."""
 
 
 def build_index(tree: ast.Module, text: str, triggers: Mapping[str, Trigger]) -> Indexed:
@@ -184,6 +185,7 @@ class _Builder:
             self.families[hidden] = self.families.pop(name)
         end = node.end_lineno or start
         if not isinstance(node, ast.ClassDef):
+            self.called.update([METHOD_MARK + node.name] if prefix else ())
             self._record(name, "function", [(start, end)], decorators, [node])
             return
         own: list[Lines] = [(start, max(node.lineno, self._start(node.body[0]) - 1))]

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Mapping, Set
 from typing import NamedTuple
 
-from cachelint.program.index import BASE_MARK, FileIndex
+from cachelint.program.index import BASE_MARK, METHOD_MARK, FileIndex
 
 CALL_MARK = "("
 
@@ -25,6 +25,7 @@ class References:
         self._index_of = index_of
         self._calls: dict[str, list[CallSite]] = {}
         self._subclasses: dict[str, list[tuple[str, str]]] = {}
+        self._definers: dict[str, list[tuple[str, str]]] = {}
 
     def calls(self, name: str) -> list[CallSite]:
         if name not in self._calls:
@@ -46,6 +47,20 @@ class References:
                 if any(written.rpartition(".")[2] == base for written in entry.bases)
             ]
         return self._subclasses[base]
+
+    def definers(self, method: str) -> list[tuple[str, str]]:
+        """The path and name of each class that defines a method of this name."""
+        if method not in self._definers:
+            self._definers[method] = [
+                (path, name)
+                for path in self._files_defining(method)
+                for name in self._index_of(path).classes
+                if f"{name}.{method}" in self._index_of(path).definitions
+            ]
+        return self._definers[method]
+
+    def _files_defining(self, method: str) -> list[str]:
+        return sorted(path for path, called in self._called.items() if METHOD_MARK + method in called)
 
     @functools.cached_property
     def _files_by_base(self) -> dict[str, list[str]]:

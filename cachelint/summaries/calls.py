@@ -3,7 +3,8 @@
 import ast
 from typing import TYPE_CHECKING
 
-from cachelint.flow.values import Attr, Call, Class, External, Function, Super, Value
+from cachelint import words
+from cachelint.flow.values import Attr, Call, Class, External, Function, Super, Value, written_name
 
 if TYPE_CHECKING:
     from cachelint.summaries.evaluator import Evaluator
@@ -15,9 +16,25 @@ def targets(evaluator: "Evaluator", call: Call) -> list[Function]:
     for target in evaluator.options(call.func):
         if not isinstance(target, (Function, Class, External)) and (instance := evaluator.instance(target)):
             target = evaluator.objects.member(instance, "__call__", target) or target
+        if isinstance(target, Attr):
+            target = _only_definition(evaluator, target) or target
         if isinstance(target, Function):
             found.append(target)
     return found
+
+
+def _only_definition(evaluator: "Evaluator", method: Attr) -> Value | None:
+    """A cache's method, on an object of unknown type, where one class alone in the project has that name."""
+    named = f"{written_name(method.base).rpartition('.')[2]} {method.name}"
+    if len(words.words(method.name)) < 2 or not words.mentions(named, "cache"):
+        return None
+    owners = evaluator.codebase.definers(method.name)
+    if len(owners) != 1 or evaluator.instance(method.base):
+        return None
+    is_a_librarys = evaluator.origin(method.base) and not words.mentions(method.name, "cache")
+    cls = Class(*owners[0]).like(method)
+    receiver = evaluator.objects.given_instance(method.base, cls)
+    return None if is_a_librarys else evaluator.objects.class_member(cls, method.name, receiver)
 
 
 def overrides(evaluator: "Evaluator", call: Call, method: Function) -> list[Function]:

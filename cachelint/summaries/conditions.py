@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from cachelint.flow.values import Call, Choice, Const, Map, Named, Op, Present, Seq, Text, Value
+from cachelint.flow.values import Call, Choice, Const, Function, Map, Named, Op, Present, Seq, Text, Value
 from cachelint.summaries import containers
 
 if TYPE_CHECKING:
@@ -14,11 +14,14 @@ def known_truth(evaluator: "Evaluator", test: Value) -> bool | None:
     test = _as_passed(test)
     if isinstance(test, Const):
         return bool(test.value)
+    if isinstance(test, Function):
+        return True
     if isinstance(test, Choice) and test.fallback:
         truths = {known_truth(evaluator, option) for option in test.options}
         return True if True in truths else None if None in truths else False
     if isinstance(test, Call) and test.name == "callable" and len(test.args) == 1:
-        return False if isinstance(_as_passed(test.args[0]), (Const, Text)) else None
+        given = _as_passed(test.args[0])
+        return isinstance(given, Function) if isinstance(given, (Const, Text, Function)) else None
     if not isinstance(test, Op):
         return None
     if test.operator == "Not":
@@ -43,7 +46,9 @@ def _comparison(evaluator: "Evaluator", test: Op) -> bool | None:
     if test.operator in ("Is", "IsNot", "Eq", "NotEq") and isinstance(right, Const):
         if isinstance(left, Const):
             return left.value == right.value
-        return False if right.value is None and isinstance(left, (Text, Seq, Map, Present)) else None
+        return (
+            False if right.value is None and isinstance(left, (Text, Seq, Map, Present, Function)) else None
+        )
     if test.operator in ("In", "NotIn") and isinstance(left, Const):
         members = [evaluator.reduce(item) for item in containers.literal_items(evaluator, right) or ()]
         if members and all(isinstance(member, Const) for member in members):

@@ -132,6 +132,8 @@ def _items(evaluator: "Evaluator", value: Value) -> Sequence[Value] | None:
             return _view(evaluator, value.receiver, value.name)
         if value.name in _SAME_ITEMS and not value.receiver:
             return items(evaluator, value.args[0]) if value.args else []
+        if value.name == "map" and len(value.args) == 2 and getattr(value.args[0], "name", "") == "str":
+            return items(evaluator, value.args[1])
     if isinstance(value, Changed) and isinstance(change := value.change, Call) and change.args:
         before = items(evaluator, value.base)
         if before is not None and change.name in ("append", "add"):

@@ -43,7 +43,7 @@ def verdict_on(site: Site, facts: Facts, is_read: bool) -> Verdict:
     held = coverage.scopes(site.key)
     if site.lifetime == "unknown" and not held & PERSONAL:
         return Unknown("callers pass the mapping in, and none was found", "check its callers too")
-    if site.unseen and not held & PERSONAL:
+    if site.unseen and not held & PERSONAL and not _is_fixed_before_the_call(site.unseen, site):
         remedy = f"list what builds it in `key-builders`, or {REVIEW}"
         return Unknown(f"`{site.unseen.label}` is put together out of sight", remedy)
     if not site.writes and not held:
@@ -54,6 +54,14 @@ def verdict_on(site: Site, facts: Facts, is_read: bool) -> Verdict:
     if isinstance(verdict, Unknown) and (selectors := _selectors(site)):
         return _weighed(site, selectors, is_read)
     return verdict
+
+
+def _is_fixed_before_the_call(unseen: Part, site: Site) -> bool:
+    """An object's own prefix cannot hold a principal that its method is given, call by call."""
+    given = (part for part in site.inputs if part.source == "parameter" and coverage.is_private(part))
+    return (
+        unseen.source == "instance" and site.computes and any(p.exact and p.kind == Kind.USER for p in given)
+    )
 
 
 def depends_on(
@@ -127,12 +135,16 @@ def _counts(site: Site, part: Part) -> bool:
 def _dropped(site: Site) -> tuple[Part, ...]:
     """An id of unknown meaning counts if nothing in the key could stand for it, or if the value uses it."""
     is_specific = coverage.scopes(site.key) or coverage.row_id(site.key)
-    used = {part.label for part in site.inputs if site.computes and not (part.covered or part.tested)}
+    used = {_root(part) for part in site.inputs if site.computes and not (part.covered or part.tested)}
     return tuple(
         part
         for part in site.dropped
-        if part.kind or (_selects(part) and (not is_specific or part.label in used))
+        if part.kind or (_selects(part) and (not is_specific or _root(part) in used))
     )
+
+
+def _root(part: Part) -> str:
+    return part.label.partition(".")[0]
 
 
 def _selectors(site: Site) -> tuple[Part, ...]:
@@ -163,6 +175,8 @@ def _weighed(site: Site, missing: tuple[Part, ...], is_read: bool) -> Verdict:
         return in_doubt("the entry's owner is compared with the caller")
     if not site.computes and (site.stores_identity or not is_read):
         return in_doubt("it records an identity" if is_read else "no read of this key was found")
+    if all(map(_is_a_clients_secret, missing)):
+        return in_doubt(f"`{missing[0].label}` may be the operator's own")
     if not site.computes and (loaded := next(filter(_is_loaded_field, site.key), None)):
         return in_doubt(f"it is a record under `{loaded.label}`, which may belong to one principal")
     is_by_content = any(part.hashed or part.form == "text" for part in site.key) or not site.key
@@ -180,6 +194,14 @@ def _weighed(site: Site, missing: tuple[Part, ...], is_read: bool) -> Verdict:
     if row.authorised and not site.gate and not any(part.kind == Kind.USER for part in missing):
         return Safe("authorised", f"`{row.label}` is checked against the caller before every hit")
     return in_doubt(f"`{row.label}` may belong to one principal")
+
+
+def _is_a_clients_secret(part: Part) -> bool:
+    """The credential of a client inside a service object, which no principal is seen to own."""
+    is_held = part.source in ("instance", "parameter") and part.label.count(".") > 1
+    return (
+        part.kind == Kind.CREDENTIAL and is_held and not (part.client or part.via or "request" in part.label)
+    )
 
 
 def _is_loaded_field(part: Part) -> bool:
@@ -201,7 +223,8 @@ def _is_open_to_anyone(site: Site, row: Part, missing: Sequence[Part]) -> bool:
         return True  # Each schema counts its own rows from 1.
     if row.authorised or not site.computes:
         return False
-    if any(p.kind in (Kind.USER, Kind.CREDENTIAL) and p.exact and p.source != "instance" for p in missing):
+    given = (part for part in missing if part.source != "instance" and (part.exact or part.via == Kind.USER))
+    if any(part.kind in (Kind.USER, Kind.CREDENTIAL) for part in given):
         return True
     is_scoped_fetch = any(part.exact and part.kind == Kind.TENANT for part in missing)
     return bool(row.client) or (row.form != "uuid" and row.source == "parameter" and is_scoped_fetch)

@@ -14,7 +14,9 @@ def check(case: Case) -> Fault | None:
     if session and site.conversation and site.writes and not case.scopes & {Kind.SESSION, Kind.CREDENTIAL}:
         # Messages that record their session can be told apart again.
         is_recorded = any(part.kind == Kind.SESSION for part in site.inputs)
-        if not is_recorded and coverage.row_id(site.key) is None:
+        # Deep inside an event, it may only say where a user's one conversation takes place.
+        is_incidental = Kind.USER in case.scopes and session.label.count(".") > 1
+        if not (is_recorded or is_incidental) and coverage.row_id(site.key) is None:
             message = f"Messages from every session go into one history: `{session.label}` is not in its key."
             return Fault("CL103", message, advice, (session,), confidence="medium")
     return None

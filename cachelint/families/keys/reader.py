@@ -159,7 +159,7 @@ class KeyReader:
             return (self._computed(parameter.name, parameter),) if is_supplied else found
         if not found:
             return self._field_of_data(parameter, Access(holder, parameter.name))
-        if default_of(parameter) and parameter.name in LISTS["key-prefix"] and not found[0].kind:
+        if default_of(parameter) and words.ends_with(parameter.name, "key-prefix") and not found[0].kind:
             return ()  # a constructor's `prefix="app"`
         form = self._inputs.form(parameter.name, parameter.annotation)
         return tuple(e._replace(form=form, optional=default_of(parameter) if e.client else "") for e in found)
@@ -181,7 +181,8 @@ class KeyReader:
         path = Attr(access.base, access.name).like(value) if access.default else value
         found = self._as_path(path) if is_path else ()
         if whole and not found:
-            return whole if access.name in ("hex", "bytes", "int") else self._field_of_data(value, access)
+            is_a_spelling = access.name in ("hex", "bytes", "int", "__name__")
+            return whole if is_a_spelling else self._field_of_data(value, access)
         found = tuple(part._replace(value=value) for part in found)
         if (fallback := self.evaluator.constant(access.default)) is not None:
             return tuple(part._replace(optional=f"falls back to {fallback!r}") for part in found)
@@ -289,6 +290,10 @@ class KeyReader:
         if (entries := containers.entries(self.evaluator, choice)) is not None:
             return self._container(Map(entries).like(choice))
         branches = [self.read(option) for option in choice.options]
+        if not any(branches):  # Its constants tell how the tests came out.
+            return tuple(
+                Input("condition", test, "computed", form="number") for test in self._varying(choice)
+            )
         if choice.fallback:
             branches[:-1] = [tuple(p._replace(optional="") for p in branch) for branch in branches[:-1]]
         everywhere = set.intersection(*({part.label for part in branch} for branch in branches))
@@ -308,6 +313,16 @@ class KeyReader:
         sometimes = self._optional((p for p in parts if p.label not in everywhere), why, choice.tests)
         return (*(part for part in parts if part.label in everywhere), *sometimes)
 
+    def _varying(self, choice: Choice) -> list[Value]:
+        """The tests that choose between different constants, and depend on the caller."""
+        if len({self.evaluator.reduce(option).signature() for option in choice.options}) < 2:
+            return []
+        tests = (
+            test.operands[0] if isinstance(test, Op) and test.operator == "Not" else test
+            for test in choice.tests
+        )
+        return [test for test in tests if any(each.kind for each in self._inputs.read(test))]
+
     def _is_about_tenancy(self, tests: Sequence[Value]) -> bool:
         return any(map(self._mentions_tenancy, tests))
 
@@ -320,6 +335,8 @@ class KeyReader:
             return tuple(part._replace(framed=True) for part in self.read(subject))
         if operator in ("Slice", "BitAnd", "Mod"):
             return digests.shortened(self, operation)
+        if operator == "And" and (last := self.read(operation.operands[-1])) and all(p.kind for p in last):
+            return last  # `user.is_authenticated and user.pk`
         if operator in _CONDITIONS:
             return (Input("condition", operation, "computed", form="number"),)
         return derived(self.read_all(operation.operands))

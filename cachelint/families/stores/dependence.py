@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.guards import absent_under
+from cachelint.families.stores.homes import is_row
 from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.operations import Operation
 from cachelint.flow.values import Call, Const, Named, Op, Seq, Value, plain, walk, written_name
@@ -42,8 +43,8 @@ def inputs_of(
 
 def _is_column(context: Context, found: Input) -> bool:
     """Under a key that is the same for every row, any column of the row picks the value as an id would."""
-    is_field = found.source == "instance" and not found.kind and found.root is not None
-    return is_field and context.evaluator.origin(found.root or found.value).startswith("django.db.models")
+    is_field = found.source == "instance" and not found.kind
+    return is_field and found.root is not None and is_row(context, found.root)
 
 
 def _names_one_person(part: Input) -> bool:

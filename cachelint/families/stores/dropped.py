@@ -7,6 +7,7 @@ from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.anchors import is_only_packed
 from cachelint.families.stores.guards import is_logging
+from cachelint.families.stores.homes import is_row
 from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.operations import Operation
 from cachelint.flow.frames import Frame
@@ -34,14 +35,13 @@ _MOST_VALUES = 200
 
 
 def by_builders(context: Context, key: Sequence[Value], held: Sequence[Input]) -> Iterator[Input]:
+    """A test of an identity is a use only if it decides which key is given."""
     for frame in _builders(context, key):
         tests = [guard.test for event in frame.events for guard in event.guards[len(frame.guards) :]]
-        used = {value for each in tests for value in walk(each, 30)}
         result = context.evaluator.result(frame)
-        looked_into = (
-            (each for each in walk(result, _MOST_VALUES) if isinstance(each, Attr)) if result else ()
-        )
-        used.update(each.base for each in looked_into)
+        made_from = walk(result, _MOST_VALUES) if result else []
+        used = {value for each in set(tests).intersection(made_from) for value in walk(each, 30)}
+        used.update(each.base for each in made_from if isinstance(each, Attr))
         # A builder of several keys at once uses what any of them holds.
         parts = context.keys.read(result) if result else ()
         if not any(isinstance(part.value, Element) for part in parts):  # which may be of any argument
@@ -93,7 +93,8 @@ def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Inp
         own = frame.variables.keys() - frame.parameters.keys() - read
         idle |= {name: frame.variables[name] for name in sorted(own) if name.isidentifier() and name != "_"}
     for name, variable in idle.items():
-        for part in context.keys.read(variable) if name not in ("self", "cls") else ():
+        is_a_service = name == "cls" or (name == "self" and not is_row(context, variable))
+        for part in () if is_a_service else context.keys.read(variable):
             is_named = words.is_identifier(name) and len(words.words(name)) > 1
             is_id = name in frame.parameters and (is_named or words.ends_with(name, "partition"))
             is_identity = part.kind in _IDENTITIES and part.exact

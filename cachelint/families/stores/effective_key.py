@@ -163,6 +163,14 @@ def whole_only(part: Input, inputs: Sequence[Input]) -> Input:
     return part
 
 
+def with_origin(context: Context, part: Input) -> Input:
+    """Data that was worked out from a principal may or may not tell it from the others."""
+    if part.source != "computed" or part.kind or part.via or part.form == "number":
+        return part
+    sources = (each for each in context.inputs.read(part.value) if each.is_principal and not each.tested)
+    return part._replace(via=next((each.kind for each in sources), None))
+
+
 def unless_pinned(part: Input, main: Operation) -> Input:
     """An address is not used again while the entry itself keeps the object alive."""
     stored = plain(main.value) if main.value else None

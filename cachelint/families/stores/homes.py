@@ -145,6 +145,11 @@ def field_home(context: Context, holder: Value, name: str) -> Home | None:
     )
 
 
+def is_row(context: Context, value: Value) -> bool:
+    """Whether it is an object of one of the project's tables."""
+    return context.evaluator.origin(value).startswith(("django.db.models", "django.contrib.auth"))
+
+
 def _serves_one_request(context: Context, instance: Instance) -> bool:
     objects = context.evaluator.objects
     known = [prefix for model in context.models.of(PerRequestModel) for prefix in model.imports]

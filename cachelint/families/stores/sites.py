@@ -23,6 +23,7 @@ from cachelint.families.stores.effective_key import (
     unseen_part,
     whole_key,
     whole_only,
+    with_origin,
 )
 from cachelint.families.stores.facts import Site, Use
 from cachelint.families.stores.guards import Guards
@@ -65,6 +66,7 @@ def site_of(
     added += held_objects(context, written, inputs, by_address) + row_served(store, inputs)
     written = tuple(unless_pinned(whole_only(part, inputs), main) for part in written)
     is_private = any((each.kind and not each.covered) or each.source == "database" for each in inputs)
+    written = tuple(with_origin(context, part) for part in written) if is_private else written
     key = [_key_part(context, guards, part, is_private) for part in written]
     key += [part_of(part, context.span(part.value), from_store=True) for part in added]
 

@@ -208,6 +208,9 @@ class _References(References):
         paths = self._code.files_with(name, r"\b{}\(")
         return [CallSite(path, *found) for path in paths for found in self._index_of(path).callers_of(name)]
 
+    def _files_defining(self, method: str) -> list[str]:
+        return sorted(self._code.files_with(method, r"def {}\("))
+
     def subclasses(self, base: str) -> list[tuple[str, str]]:
         return [
             (path, name)
