@@ -2,15 +2,16 @@
 
 import ast
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 
 from cachelint.findings import Span
 from cachelint.fixes import builder
 from cachelint.fixes.identities import Identity
-from cachelint.fixes.plan import NEEDS_SECRET, Change, Import, Plan, Unsure
+from cachelint.fixes.plan import NEEDS_SECRET, ORIGINAL, Change, Import, Plan, Unsure
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.flow import Flow
-from cachelint.fixes.source.module import Module, module_of
+from cachelint.fixes.source.module import Module, module_of, source
 from cachelint.fixes.source.syntax import imported_as, last_name, parent
 from cachelint.words import PRINCIPALS, Kind
 
@@ -75,10 +76,7 @@ class Draft:
             ending = "".join(self._framed(each, at, is_last=True) for each in identities)
             quote = "'" if '"' in ending else '"'
             return f"{key} + f{quote}{ending}{quote}"
-        scope = self.scoped('""', identities, at)
-        if key.startswith('f"') and key.count('"') == 2 and key.endswith('"'):
-            return f'{key[:-1]}:" + {scope}'
-        return f'{key} + ":" + {scope}'
+        return joined(key, ":", self.scoped('""', identities, at))
 
     def prefixed(self, key: str, identities: Sequence[Identity], at: ast.AST) -> str:
         """The same, but ending with it."""
@@ -169,6 +167,19 @@ class Draft:
             if path == module.path:
                 return function
         return self.imported(module, [home], function)
+
+
+def joined(text: str, separator: str, more: str) -> str:
+    """Code that adds one text to another. The separator goes inside the first if that is a literal."""
+    if literal := re.fullmatch(r"""(f?(["'])[^"']*)\2""", text):
+        return f"{literal[1]}{separator}{literal[2]} + {more}"
+    return f'{text} + "{separator}" + {more}'
+
+
+def code_of(node: ast.expr) -> str:
+    """A name or a short literal as it is written, so that new text can be merged with it."""
+    is_short = isinstance(node, (ast.Name, ast.JoinedStr, ast.Constant)) and node.lineno == node.end_lineno
+    return source(node) if is_short else ORIGINAL
 
 
 def scope_arguments(identities: Sequence[Identity]) -> tuple[dict[str, str], list[str]]:

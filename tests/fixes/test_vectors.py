@@ -219,3 +219,82 @@ def test_a_query_through_django_gains_a_condition(service):
     )
     service.fix("CL202", "--unsafe-fixes")
     assert "Chunk.objects.filter(team_id=team_id).order_by(" in service.read("app.py")
+
+
+@pytest.mark.parametrize("namespace", ["tenant_id", 'f"org-{tenant_id}"'])
+def test_a_search_joins_the_namespace_that_the_writes_name(service, namespace):
+    text = APP.replace("}}])", f"}}}}], namespace={namespace})")
+    service.write(app=text)
+    service.fix("CL202", "--unsafe-fixes")
+    assert service.read("app.py") == text.lstrip().replace("top_k=5", f"top_k=5, namespace={namespace}")
+    assert filled(service).recall("globex", [1]) == ["office"]
+
+
+def test_a_namespace_that_needs_more_than_the_identity_is_not_guessed(service):
+    service.write(app=APP.replace("}}])", "}}], namespace=f'{tenant_id}-{name}')"))
+    assert "cannot be repeated" in service.refusal("CL202", "--unsafe-fixes")
+
+
+NAMED = """
+from qdrant_client import QdrantClient, models
+
+client = QdrantClient(":memory:")
+
+
+def collection_of(tenant_id: str):
+    return "notes"
+
+
+def remember(tenant_id: str, number: int):
+    name = collection_of(tenant_id)
+    if not client.collection_exists(name):
+        client.create_collection(name, vectors_config=models.VectorParams(size=2, distance="Cosine"))
+    client.upsert(name, points=[models.PointStruct(id=number, vector=[1, 0])])
+
+
+def recall(tenant_id: str):
+    return sorted(each.id for each in client.query_points(collection_of(tenant_id), query=[1, 0]).points)
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "is_renamed"),
+    [(NAMED, True), (NAMED.replace("upsert(name", "upsert('notes'"), False)],
+    ids=["every call asks it", "one does not"],
+)
+def test_a_helper_that_names_the_collection(service, text, is_renamed):
+    service.write(app=text)
+    service.fix("CL202", "--unsafe-fixes")
+    assert ('return "notes_" + tenant_namespace(tenant_id)' in service.read("app.py")) is is_renamed
+    app = service.load()
+    app.remember("acme", 1)
+    app.remember("globex", 2)
+    assert (app.recall("acme"), app.recall("globex")) == ([1], [2])
+
+
+RETRIEVER = """
+from langchain_pinecone import PineconeVectorStore
+
+
+def remember(tenant_id: str, texts, model):
+    PineconeVectorStore.from_texts(texts, model, metadatas=[{"tenant_id": tenant_id}], index_name="notes")
+
+
+def recall(tenant_id: str, question, model):
+    store = PineconeVectorStore(index_name="notes", embedding=model)
+    return store.as_retriever().invoke(question)
+"""
+
+
+def test_a_retriever_gets_the_namespace_from_its_store(service):
+    service.write(app=RETRIEVER)
+    service.fix("CL202", "--unsafe-fixes")
+    text = " ".join(service.read("app.py").split())
+    assert 'index_name="notes", namespace=tenant_namespace(tenant_id)' in text
+    assert "embedding=model, namespace=tenant_namespace(tenant_id)" in text
+
+
+def test_a_retriever_whose_store_serves_everyone(service):
+    opening = 'store = PineconeVectorStore(index_name="notes", embedding=model)\n'
+    service.write(app=RETRIEVER.replace(f"    {opening}", "") + f"model = None\n{opening}")
+    assert "is made elsewhere" in service.refusal("CL202", "--unsafe-fixes")

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from cachelint.findings import Span
-from cachelint.fixes.draft import Draft, scope_arguments
+from cachelint.fixes.draft import Draft, code_of, scope_arguments
 from cachelint.fixes.identities import Identity
 from cachelint.fixes.keys.key import Key
 from cachelint.fixes.keys.placement import Point, Resolver
@@ -91,8 +91,7 @@ class Wrapper:
                 self._draft.changes.append(SetMembers(editable(node), new))
                 return
         is_joined = self._draft.is_plain or self._key.known_by
-        is_copied = is_joined and isinstance(node, (ast.Name, ast.JoinedStr)) and _is_one_line(node)
-        code = self._scoped(source(node) if is_copied else ORIGINAL, node, point.identities)
+        code = self._scoped(code_of(node) if is_joined else ORIGINAL, node, point.identities)
         self._draft.changes.append(Substitute(editable(node), code))
 
     def _scoped(self, key: str, node: ast.expr, identities: Sequence[Identity]) -> str:

@@ -1,6 +1,7 @@
 """The calls that read or write one vector index, through whichever client or handle."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,15 @@ from cachelint.fixes.keys.shapes import HOLE, Speller
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source.flow import Flow
 from cachelint.fixes.source.module import place
-from cachelint.fixes.source.syntax import call_of, is_only_shown, is_only_tested, keyword, last_name, parent
+from cachelint.fixes.source.syntax import (
+    call_of,
+    function_of,
+    is_only_shown,
+    is_only_tested,
+    keyword,
+    last_name,
+    parent,
+)
 from cachelint.flow.values import Value
 
 
@@ -31,10 +40,11 @@ PINECONE = Library(
     "Pinecone",
     ("pinecone", "langchain_pinecone"),
     _set("query search search_records fetch list list_paginated similarity_search asimilarity_search")
-    | _set("similarity_search_with_score max_marginal_relevance_search"),
-    _set("upsert upsert_records update delete adelete add_texts aadd_texts add_documents aadd_documents"),
+    | _set("similarity_search_with_score max_marginal_relevance_search as_retriever"),
+    _set("upsert upsert_records update delete adelete add_texts aadd_texts add_documents aadd_documents")
+    | _set("from_texts from_documents"),
     _set("Index IndexAsyncio PineconeVectorStore from_existing_index"),
-    _set("as_retriever query_namespaces upsert_from_dataframe from_texts from_documents"),
+    _set("query_namespaces upsert_from_dataframe afrom_texts afrom_documents"),
 )
 MILVUS = Library(
     "Milvus",
@@ -67,6 +77,7 @@ CHROMA = Library(
     _set("get_collection create_collection get_or_create_collection"),
 )
 LIBRARIES = (PINECONE, MILVUS, WEAVIATE, QDRANT, CHROMA)
+_ADDS = re.compile(r"upsert|a?add_|from_")
 _NAME_KEYWORDS = ("collection_name", "name", "index_name", "host")
 
 
@@ -79,26 +90,69 @@ class Indexes:
 
     def library_of(self, call: ast.Call) -> Library | None:
         top = self._trace.origin(call.func).partition(".")[0]
-        return next(
-            (each for each in LIBRARIES if top in each.imports and last_name(call) in each.reads), None
-        )
+        return next((each for each in LIBRARIES if top in each.imports), None)
 
     def calls_like(self, search: ast.Call, library: Library) -> list[ast.Call]:
         """Those on the same index, or on one whose name cannot be seen. The search comes first."""
-        if library not in self._calls:
-            by_name = self._calls.setdefault(library, {})
-            for call in self._entry_calls(library):
-                by_name.setdefault(self._name(call.func, call, library), []).append(call)
-        name, by_name = self._name(search.func, search, library), self._calls[library]
-        names = list(by_name) if name == HOLE else [name, HOLE]
-        found = list(dict.fromkeys([search, *(call for each in names for call in by_name.get(each, ()))]))
+        found = self._on_same_index(search, library)
         for call in found:
             if last_name(call) in library.others:
                 raise Unsure(f"the index is also used at {place(call)}, in a way that cannot be scoped")
         return found
 
+    def writes_like(self, search: ast.Call) -> list[ast.Call]:
+        """Those that add to the same Pinecone index."""
+        return [each for each in self._on_same_index(search, PINECONE) if _ADDS.match(last_name(each))]
+
+    def opener_of(self, call: ast.Call) -> ast.Call | None:
+        """Where its LangChain store for Pinecone is made."""
+        return self._made_by(call, "PineconeVectorStore", "from_existing_index")
+
+    def search_behind(self, call: ast.Call) -> ast.Call:
+        """For a call of a retriever, the call that makes the retriever."""
+        return self._made_by(call, "as_retriever") or call
+
+    def takes_namespace(self, call: ast.Call) -> ast.Call:
+        """A retriever has its store's namespace, so the store must be made for this one caller."""
+        if last_name(call) != "as_retriever":
+            return call
+        opener = self.opener_of(call)
+        if opener is None or function_of(opener) is not function_of(call):
+            raise Unsure(f"the store of the retriever at {place(call)} is made elsewhere")
+        return opener
+
+    def namespace_given(self, call: ast.Call) -> ast.expr | None:
+        opener = self.opener_of(call)
+        return keyword(call, "namespace") or (opener and keyword(opener, "namespace"))
+
+    def namespace_of(self, call: ast.Call, library: Library) -> Value | None:
+        given = self.namespace_given(call) if library is PINECONE else None
+        return next(iter(self._trace.values(given)), None) if given else None
+
+    def name_of(self, call: ast.Call, library: Library) -> Value | None:
+        """What names the index that a call works on."""
+        value = self._opening(call.func, library)
+        if value is None and library in (QDRANT, MILVUS):
+            given = keyword(call, "collection_name") or next(iter(call.args), call)
+            value = next(iter(self._trace.values(given)), None)
+        return value
+
+    def _made_by(self, call: ast.Call, *names: str) -> ast.Call | None:
+        lineage = self._trace.evaluator.types.lineage
+        made = (each.node for value in self._trace.values(call.func) for each in lineage(value))
+        return next((each for each in made if isinstance(each, ast.Call) and last_name(each) in names), None)
+
+    def _on_same_index(self, search: ast.Call, library: Library) -> list[ast.Call]:
+        if library not in self._calls:
+            by_name = self._calls.setdefault(library, {})
+            for call in self._entry_calls(library):
+                by_name.setdefault(self._spelled(self.name_of(call, library)), []).append(call)
+        name, by_name = self._spelled(self.name_of(search, library)), self._calls[library]
+        names = list(by_name) if name == HOLE else [name, HOLE]
+        return list(dict.fromkeys([search, *(call for each in names for call in by_name.get(each, ()))]))
+
     def check_not_handed_on(self, search: ast.Call, library: Library) -> None:
-        name = self._name(search.func, search, library)
+        name = self._spelled(self.name_of(search, library))
         for handle in self._handles[library]:
             is_followed = self._step(handle, library) is not None or self._flow.onward(handle) is not None
             if not (
@@ -107,7 +161,7 @@ class Indexes:
                 or is_only_tested(handle)
                 or is_only_shown(handle)
             ):
-                if self._opening(handle, library) and self._name(handle, None, library) == name:
+                if (opening := self._opening(handle, library)) and self._spelled(opening) == name:
                     raise Unsure(f"the index is also used at {place(handle)}, in a way that cannot be scoped")
 
     def _entry_calls(self, library: Library) -> Iterator[ast.Call]:
@@ -149,9 +203,5 @@ class Indexes:
                 return next(filter(None, named), made)
         return None
 
-    def _name(self, handle: ast.expr, call: ast.Call | None, library: Library) -> str:
-        value = self._opening(handle, library)
-        if value is None and call and library in (QDRANT, MILVUS):
-            given = keyword(call, "collection_name") or next(iter(call.args), call)
-            value = next(iter(self._trace.values(given)), None)
+    def _spelled(self, value: Value | None) -> str:
         return "|".join(Speller(self._trace.evaluator, "").shapes(value)) if value else HOLE

@@ -16,22 +16,22 @@ MIGRATIONS = {
     "objects imported for each tenant.",
 }
 _PARTITION_KEYWORDS = frozenset({None, "namespace", "partition_name", "partition_names", "tenant"})
+_BEFORE_NAMESPACE = {"search": 0, "search_records": 0, "upsert_records": 0} | dict.fromkeys(
+    ("PineconeVectorStore", "from_existing_index", "from_texts", "from_documents"), 2
+)
+"""How many positional arguments of Pinecone's calls are certain to be something else, if not one."""
 _WEAVIATE_PARTS = frozenset({"query", "generate", "data", "aggregate", "batch"})
 
 
 def add_partition(draft: Draft, library: Library, call: ast.Call, identity: Identity) -> None:
     most_positional = {
-        PINECONE: 0 if "records" in last_name(call) or last_name(call) == "search" else 1,
+        PINECONE: _BEFORE_NAMESPACE.get(last_name(call), 1),
         MILVUS: 3,
     }
     is_named = not _PARTITION_KEYWORDS.isdisjoint(each.arg for each in call.keywords)
     if is_named or len(call.args) > most_positional.get(library, len(call.args)):
         raise Unsure(f"the call at {place(call)} may name a partition already")
-    draft.use([identity])
-    if not draft.is_plain:
-        name = f"{draft.builder('tenant_namespace', call)}({identity.code})"
-    else:  # Milvus takes only letters, digits and underscores.
-        name = f'"t" + str({identity.code}).encode().hex()' if library is MILVUS else f"str({identity.code})"
+    name = name_for(draft, library, identity, call)
     if library is WEAVIATE:
         draft.changes.append(
             Substitute(editable(_collection(draft, call)), f"{ORIGINAL}.with_tenant({name})")
@@ -43,6 +43,15 @@ def add_partition(draft: Draft, library: Library, call: ast.Call, identity: Iden
             ("partition_names", f"[{name}]") if last_name(call) in library.reads else ("partition_name", name)
         )
     draft.changes.append(SetMembers(editable(call), (member,)))
+
+
+def name_for(draft: Draft, library: Library, identity: Identity, at: ast.AST) -> str:
+    draft.use([identity])
+    if not draft.is_plain:
+        return f"{draft.builder('tenant_namespace', at)}({identity.code})"
+    if library in (PINECONE, WEAVIATE):
+        return f"str({identity.code})"
+    return f'"t" + str({identity.code}).encode().hex()'  # Milvus takes only letters, digits and underscores.
 
 
 def _collection(draft: Draft, call: ast.Call) -> ast.expr:

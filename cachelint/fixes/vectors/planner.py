@@ -7,8 +7,10 @@ from cachelint.findings import Finding, Missing
 from cachelint.fixes.draft import Draft
 from cachelint.fixes.identities import Identities, Identity
 from cachelint.fixes.plan import Plan, Unsure
+from cachelint.fixes.source.module import place
 from cachelint.fixes.source.syntax import last_name, text_of
 from cachelint.fixes.vectors import filters, orm, partitions
+from cachelint.fixes.vectors.conventions import Conventions
 from cachelint.fixes.vectors.indexes import Indexes, Library
 from cachelint.words import Kind, axis_of, words
 
@@ -24,7 +26,8 @@ class VectorPlanner:
         draft = Draft(self._flow)
         for node in self._candidates(finding):
             if isinstance(node, ast.Call) and (library := self._indexes.library_of(node)):
-                return self._for_client(draft, finding, node, library)
+                if last_name(search := self._indexes.search_behind(node)) in library.reads:
+                    return self._for_client(draft, finding, search, library)
             if finding.code != "CL201" and (ranking := orm.ranking_at(draft, node)):
                 nouns = [axis_of(each) for missing in finding.missing for each in missing.path.split(".")]
                 identity = orm.add_condition(draft, self._identities, ranking, _kinds(finding), nouns)
@@ -40,6 +43,8 @@ class VectorPlanner:
 
     def _for_client(self, draft: Draft, finding: Finding, search: ast.Call, library: Library) -> Plan:
         wanted = self._wanted(finding, search)
+        if Conventions(draft, self._identities, self._indexes, library).complete(search, wanted):
+            return draft.plan(f"Search only the {wanted.kind}'s own part of the index")
         calls = self._indexes.calls_like(search, library)
         if library in partitions.MIGRATIONS:
             if any(text_of(each) in ("$in", "$or") for each in ast.walk(search)):
@@ -48,7 +53,9 @@ class VectorPlanner:
             if memo not in self._plans:
                 self._indexes.check_not_handed_on(search, library)
                 draft.doubts.append(partitions.MIGRATIONS[library])
-                for call in calls:
+                for call in dict.fromkeys(map(self._indexes.takes_namespace, calls)):
+                    if self._indexes.namespace_given(call):
+                        raise Unsure(f"the call at {place(call)} names a namespace already")
                     partitions.add_partition(draft, library, call, self._identities.at(wanted, call))
                 self._plans[memo] = draft.plan(f"Give each {wanted.kind} a partition")
             return self._plans[memo]
