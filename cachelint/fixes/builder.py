@@ -40,8 +40,8 @@ def home_for(code: Code, module: Module) -> Home:
     around = [top for top in imported if module.path.startswith(f"{top}/")]
     is_named = bool(around)
     roots = [posixpath.dirname(top) for top in imported]
-    if not around and not level and folder in roots:
-        return _in(code, folder, "")
+    if not around and folder in roots:
+        return _either_way(code, folder) if level else _in(code, folder, "")
     for top in imported:
         if (home := _in(code, top, f"{posixpath.basename(top)}.")).is_new is False and not level:
             return home
@@ -58,8 +58,7 @@ def home_for(code: Code, module: Module) -> Home:
     if package == module.path.removesuffix(".py") or not (folder or level):
         return _in(code, folder, "")
     if package is None and not level:
-        home = _in(code, folder, ".")
-        return home._replace(imports=(*home.imports, home.imports[0].lstrip(".")))
+        return _either_way(code, folder)
     depth = max(level, 1 + folder.removeprefix(package).count("/") if package else 0)
     return _in(code, "/".join(folder.split("/")[: folder.count("/") + 2 - depth]), "." * depth)
 
@@ -84,6 +83,11 @@ def _package_shown_by_importers(code: Code, module: Module) -> str | None:
                     return located[0] or None
                 found = located[0] or None
     return found
+
+
+def _either_way(code: Code, folder: str) -> Home:
+    home = _in(code, folder, ".")
+    return home._replace(imports=(*home.imports, home.imports[0].lstrip(".")))
 
 
 def _in(code: Code, folder: str, prefix: str) -> Home:

@@ -19,6 +19,7 @@ from cachelint.fixes.source.paths import (
     meaning_of,
     normalisation,
     path_of,
+    reshapings,
     unaliased,
     unconverted,
 )
@@ -176,6 +177,8 @@ class Identities:
                     f"`{wanted.code}` at {place(wanted.path.root)}"
                 )
             raise Unsure(f"no {wanted.kind} is in reach at {place(at)}")
+        if not (is_home or identity.doubt) and (call := presence.left_out_by(self.flow, identity.path)):
+            identity = identity._replace(doubt=f"The call at {place(call)} gives no `{identity.code}`.")
         return self._checked(identity, at, on_entry)
 
     def _anchored(self, wanted: Identity, at: ast.AST) -> Identity:
@@ -325,9 +328,9 @@ class Identities:
     def _normalised(self, found: Identity, wanted: Identity, at: ast.AST) -> Identity:
         """After `tenant = tenant.lower()`, the other uses must do the same."""
         ours, theirs = normalisation(wanted.path.root), normalisation(found.path.root)
-        if theirs and theirs != ours:
+        if (theirs and theirs != ours) or reshapings(wanted.path.root) != reshapings(found.path.root):
             raise Unsure(
-                f"`{found.code}` is changed before {place(at)}, and not at {place(wanted.path.root)}"
+                f"`{found.code}` is not changed in the same way at {place(at)} and {place(wanted.path.root)}"
             )
         return found if ours == theirs else found._replace(code=found.code + ours)
 

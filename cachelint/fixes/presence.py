@@ -4,11 +4,13 @@ import ast
 import re
 
 from cachelint.fixes.source import scopes
+from cachelint.fixes.source.flow import Flow
 from cachelint.fixes.source.module import module_of
 from cachelint.fixes.source.paths import Path, path_of, unaliased
 from cachelint.fixes.source.syntax import (
     Function,
     ancestors,
+    bind,
     class_of,
     default_of,
     function_of,
@@ -45,6 +47,19 @@ def may_be_absent(trace: Trace, path: Path, at: ast.AST, on_entry: bool) -> bool
     )
     is_optional = is_tested or path.may_miss or _is_only_in_a_branch(path, at)
     return is_optional or _may_be_none(trace, path) or _may_be_anonymous(path, function)
+
+
+def left_out_by(flow: Flow, path: Path) -> ast.Call | None:
+    """A call that gives None for the parameter that the path starts at, or leaves it to its default."""
+    parameter = next(iter(scopes.bindings(path.root.id, path.root)), None)
+    if isinstance(parameter, ast.arg) and isinstance(function := scopes.scope_of(parameter), Function):
+        default = default_of(parameter)
+        for call in flow.calls(function):
+            given = bind(call, function).get(parameter)
+            is_none = isinstance(given, ast.Constant) and given.value is None
+            if is_none or (given is None and isinstance(default, ast.Constant)):
+                return call
+    return None
 
 
 def changes_later(path: Path, at: ast.AST, on_entry: bool) -> bool:

@@ -6,13 +6,29 @@ import textwrap
 import pytest
 
 PROGRAM = """
+import dataclasses
 import functools
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 from backend import cache
 
 memo = dict()
+CLIENTS = {{"main": cache}}
+
+
+@dataclasses.dataclass
+class Doc:
+    client: object
+
+
+class Proxy:
+    def __init__(self, inner):
+        self._inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self._inner, name)
 
 
 def report(db, tenant_id: str, name: str):
@@ -29,6 +45,8 @@ def edit(tenant_id: str, name: str):
 {edit}
 """
 PREFIXED, BARE = 'f"doc:{name}"', "name"
+SORTED = "cache.delete(json.dumps(dict(b=name, a=name), sort_keys=True))"
+HELPER = "def drop(name, tenant_id%s):\n    cache.delete(name)\n"
 
 
 def write(service, store, key, edit):
@@ -70,6 +88,12 @@ def behaviour(service):
         ("cache", PREFIXED, "cache.delete(re.escape('x:' + name).replace('x:', 'doc:'))"),
         ("cache", BARE, "ThreadPoolExecutor().submit(cache.delete, name).result()"),
         ("cache", BARE, "cache.transaction(lambda pipe: pipe.delete(name))"),
+        ("cache", PREFIXED, "cache.delete(f'{Doc.__name__.lower()}:{name}')"),
+        ("cache", "json.dumps({'a': name, 'b': name}, sort_keys=True)", SORTED),
+        ("cache", BARE, "for client in CLIENTS.values():\n    client.delete(name)"),
+        ("cache", BARE, "Doc(cache).client.delete(name)"),
+        ("cache", BARE, "Proxy(cache).delete(name)"),
+        ("cache", BARE, "def drop(client=cache):\n    client.delete(name)\ndrop()"),
         ("memo", PREFIXED, walk("each.startswith('doc:')")),
         ("memo", BARE, walk("each == name")),
     ],
@@ -94,6 +118,9 @@ def test_it_still_drops_the_entry(service, store, key, edit, style):
         ("cache", PREFIXED, "cache.delete(*filter(re.compile('doc').match, cache.keys()))", "their text"),
         ("cache", BARE, "ThreadPoolExecutor(initializer=cache.delete)", "is handed on"),
         ("cache", BARE, "cache.incr(tenant_id)", "is taken to be the same key"),
+        ("cache", BARE, "tenant_id = f't-{tenant_id}'\ncache.delete(name)", "not changed in the same way"),
+        ("cache", BARE, HELPER % "" + "drop(name, None)", "gives no `tenant_id`"),
+        ("cache", BARE, HELPER % "='main'" + "drop(name)", "gives no `tenant_id`"),
         ("memo", BARE, "memo |= {name: 'new'}", "is handed on"),
         ("memo", BARE, "for each in memo.keys() & {name}:\n    del memo[each]", "picked by their text"),
         ("memo", BARE, "changed = {name}\n" + walk("each in changed"), "picked by their text"),
@@ -117,4 +144,16 @@ def test_a_key_with_many_optional_parts(service, count):
     parts = "".join(f"\n    if len(name) > {n + 9}:\n        key += ':{n}'" for n in range(count))
     write(service, "cache", PREFIXED + parts, scan("'doc:*'"))
     service.fix("CL101")
+    assert behaviour(service) == ("globex's plan v1", 2, "acme's plan v2")
+
+
+def test_a_module_that_is_written_to_load_in_two_ways(service, monkeypatch):
+    imports = "try:\n    from .backend import cache\nexcept ImportError:\n    from backend import cache"
+    text = PROGRAM.format(store="cache", key=BARE, keep="cache.set(key, text)", edit="    cache.delete(name)")
+    backend = service.read("backend.py")
+    (service.root / "backend.py").unlink()
+    service.write(shop__app=text.replace("from backend import cache", imports), shop__backend=backend)
+    service.fix("CL101")
+    assert service.load("shop.app").scoped_key
+    monkeypatch.syspath_prepend(service.root / "shop")
     assert behaviour(service) == ("globex's plan v1", 2, "acme's plan v2")

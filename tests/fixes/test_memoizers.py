@@ -145,3 +145,15 @@ def test_a_template_gains_the_field_wherever_it_is_filled(service):
     service.fix("CL101")
     assert "KEY = 'report:{name}:{tenant_id}'" in service.read("app.py")
     assert "KEY.format(name=name, tenant_id=tenant_id)" in service.read("app.py")
+
+
+def test_an_entry_that_is_dropped_by_the_functions_own_key(service):
+    edit = "\ndef edit(who):\n    db.edition += 1\n    del report.cache[report.cache_key(%s, 'plan')]\n"
+    service.write(app=VARIANTS["cachetools key"] + edit % "None")
+    assert "handled directly" in service.refusal("CL101")
+    service.write(app=VARIANTS["cachetools key"] + edit % "who")
+    service.fix("CL101")
+    app = service.load()
+    app.report("acme", "plan")
+    app.edit("acme")
+    assert app.report("acme", "plan") == "acme's plan v2"

@@ -2,7 +2,7 @@
 
 import ast
 
-from cachelint.fixes.keys.memoized import Memoized
+from cachelint.fixes.keys.memoized import Memoized, uses_only
 from cachelint.fixes.keys.stores import Stores
 from cachelint.fixes.plan import SetMembers, Substitute, Unsure
 from cachelint.fixes.source import scopes, signatures
@@ -20,7 +20,7 @@ from cachelint.fixes.source.syntax import (
 
 
 def cachetools(memoized: Memoized) -> None:
-    call, function = _call(memoized), memoized.function
+    call, function = _call(memoized, has_key_hook=True), memoized.function
     _check_store(memoized, call.args[0] if call.args else keyword(call, "cache"))
     old = call.args[1] if len(call.args) > 1 else keyword(call, "key")
     left_out = {each.arg for each in parameters(function)[: last_name(call) == "cachedmethod"]}
@@ -95,8 +95,8 @@ def flask_memoize(memoized: Memoized) -> None:
     _set(memoized, "make_name", f"lambda {name}: {memoized.scoped(name)}")
 
 
-def _call(memoized: Memoized, keeps_arguments: bool = False) -> ast.Call:
-    memoized.members_used(keeps_arguments)
+def _call(memoized: Memoized, keeps_arguments: bool = False, has_key_hook: bool = False) -> ast.Call:
+    memoized.members_used(keeps_arguments, has_key_hook)
     call = memoized.decorator
     if not isinstance(call, ast.Call) or any(each.arg is None for each in call.keywords):
         raise Unsure(f"the options of the decorator at {place(call)} are not written out")
@@ -159,6 +159,7 @@ def _check_store(memoized: Memoized, store: ast.expr | None) -> None:
         stores = Stores(flow)
         table = stores.table(stores.held_by(store))
         mentions = [*(each.store for each in (*table.keyed, *table.scans)), *table.escapes]
-    for mention in mentions:
+    own_keys = memoized.own_keys()
+    for mention in (each for each in mentions if not uses_only(own_keys, each)):
         if not is_in_decorator(mention) and getattr(parent(mention), "attr", "") != "clear":
             raise Unsure(f"`{last_name(mention)}` is also used at {place(mention)}, perhaps with this key")

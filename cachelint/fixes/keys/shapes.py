@@ -6,14 +6,16 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import Enum
 from typing import Generic, TypeVar
 
 from cachelint.flow.values import (
+    Attr,
     Call,
     Changed,
     Choice,
+    Class,
     Const,
     Element,
     External,
@@ -37,6 +39,7 @@ _WORD = re.compile(r"[^\W_]+")
 _TEXT_METHODS = frozenset(
     "encode decode lower upper casefold strip lstrip rstrip replace hexdigest digest format".split()
 )
+_CASES: dict[str, Callable[[str], str]] = {"lower": str.lower, "casefold": str.casefold, "upper": str.upper}
 _TEXT_FUNCTIONS = re.compile(
     r"builtins\.(str|repr|hash|tuple|sorted|frozenset|dict)$|(hashlib|hmac|zlib|base64|xxhash|urllib\.parse)\."
     r"|.*(dumps|uuid5|slugify|force_str|force_bytes|key)$"
@@ -95,14 +98,21 @@ class Speller:
             if made.name == "replace" and made.args[1:] and shapes == [HOLE]:  # One prefix for another.
                 prefixes = (each for each in self.shapes(made.args[1], depth) if has_text(each))
                 return [each + HOLE for each in prefixes if not each[-1].isalnum()]
-            return shapes
+            return list(map(_CASES.get(made.name, str), shapes))
+        if isinstance(made, Attr) and made.name == "__name__":
+            if isinstance(cls := self._evaluator.reduce(made.base), Class):
+                return [cls.name.rpartition(".")[2]]
         # A digest tells nothing of its input's text, unless that holds words of its own.
         parts = [each for each in self._ingredients(made) if any(map(has_text, self.shapes(each, depth)))]
+        if isinstance(made, Map) or getattr(made, "name", "") == "dict":  # It may be written out sorted.
+            parts.sort(key=lambda each: self.shapes(each, depth))
         is_conversion = isinstance(made, Call) and made.name == "str"
         joined = self._joined(parts, ",", depth) if parts else []
         return joined if is_conversion else (f"<{each}>" for each in joined)
 
     def _ingredients(self, made: Value) -> Sequence[Value]:
+        if isinstance(made, Call) and made.name == "dict" and made.keywords:
+            return [*(Const(name).like(made) for name in made.keywords), *made.arguments]
         if isinstance(made, Call) and isinstance(target := self._evaluator.reduce(made.func), External):
             return made.arguments if _TEXT_FUNCTIONS.match(target.dotted) else ()
         if isinstance(made, Instance) and made.call:

@@ -15,6 +15,8 @@ from cachelint.fixes.source.syntax import (
     Function,
     call_given,
     call_of,
+    class_of,
+    function_of,
     is_in_decorator,
     is_only_shown,
     is_only_tested,
@@ -169,7 +171,11 @@ class Stores:
         if isinstance(holder, ast.ClassDef) and handle in holder.bases:
             return self._flow.objects_of(holder)
         if opened := self._opens(handle, store):
-            return [opened]
+            function, cls = function_of(opened), class_of(opened)
+            is_proxy = function is not None and function.name == "__getattr__"
+            return self._flow.objects_of(cls) if cls and is_proxy else [opened]
+        if store.kind != "mapping" and (taken := self._taken_from_a_table(handle)):
+            return taken
         if holder and last_name(holder) == "transaction" and (call := call_of(holder)) and call.args:
             # Redis gives the function a pipeline.
             made = (stage.node for stage in self._trace.stages(call.args[0]))
@@ -181,6 +187,24 @@ class Stores:
             is_batch = operation.method in ("get_many", "aget_many")
             return [operation.node] if store.kind != "mapping" and (is_chained or is_batch) else []
         return None
+
+    def _taken_from_a_table(self, handle: ast.expr) -> list[ast.expr]:
+        """For a client that is kept as a value of a dictionary, whatever is read from that."""
+        holder = parent(handle)
+        tables: Iterable[ast.expr] = ()
+        if isinstance(holder, ast.Dict) and handle in holder.values:
+            tables = self._flow.reach(holder)
+        elif isinstance(holder, ast.Assign) and isinstance(slot := holder.targets[0], ast.Subscript):
+            is_field = isinstance(slot.value, ast.Attribute)
+            tables = self._flow.references(slot.value) if is_field else self._flow.variable(slot.value)
+        found: list[ast.expr] = []
+        for table in sorted(tables, key=lambda each: module_of(each).span(each)):
+            read = parent(table)
+            if isinstance(read, ast.Subscript) and isinstance(read.ctx, ast.Load):
+                found.append(read)
+            elif read and last_name(read) in ("get", "values", "items") and (call := call_of(read)):
+                found += self._flow.onward(call) or [call]
+        return found
 
     def _escapes(self, handle: ast.expr, store: Store) -> bool:
         if getattr(parent(handle), "attr", "") in _ABOUT_ALL_ENTRIES or is_in_decorator(handle):

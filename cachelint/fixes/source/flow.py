@@ -18,6 +18,7 @@ from cachelint.fixes.source.syntax import (
     call_given,
     call_of,
     class_of,
+    default_of,
     function_of,
     imported_as,
     is_method,
@@ -105,7 +106,8 @@ class Flow:
         for node in found:
             if (moves := step(node)) is None:
                 parameter = self.parameter_given(node)
-                moves = scopes.loads(parameter) if parameter else self._declared_as(node) or self.onward(node)
+                moves = scopes.loads(parameter) if parameter else self._declared_as(node)
+                moves = moves or self._field_given(node) or self.onward(node)
             for following in moves or ():
                 if following not in seen:
                     seen.add(following)
@@ -113,7 +115,10 @@ class Flow:
         return found
 
     def parameter_given(self, argument: ast.expr) -> ast.arg | None:
-        """The parameter of a project function that receives it."""
+        """The parameter of a project function that receives it, from a call or as its default."""
+        if isinstance(signature := parent(argument), ast.arguments):
+            named = (*signature.posonlyargs, *signature.args, *signature.kwonlyargs)
+            return next(each for each in named if default_of(each) is argument)
         call = call_given(argument)
         function = self.trace.callee(call) if call else None
         if call is None or function is None:
@@ -287,6 +292,17 @@ class Flow:
             else:
                 found.add(value.node)
         return found
+
+    def _field_given(self, argument: ast.expr) -> list[ast.expr]:
+        """The reads of the field that it fills in a dataclass, or the like."""
+        call = call_given(argument)
+        classes = self.trace.classes(call.func) if call and not self.trace.callee(call) else []
+        if call is None or not classes:
+            return []
+        declared = (each for cls in reversed(classes) for each in cls.body if isinstance(each, ast.AnnAssign))
+        by_position = dict(zip(call.args, (last_name(each.target) for each in declared), strict=False))
+        name = getattr(parent(argument), "arg", None) or by_position.get(argument)
+        return self.members(classes[0], name) if name else []
 
     def _unzipped(self, call: ast.Call, argument: ast.expr) -> list[ast.expr]:
         position = arguments(call).index(argument) + (last_name(call) == "enumerate")

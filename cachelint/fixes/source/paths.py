@@ -103,6 +103,13 @@ def normalisation(name: ast.Name) -> str:
     return ""
 
 
+def reshapings(name: ast.Name) -> set[str]:
+    """What a variable is cut or padded to, as in `name = f"t-{name}"`."""
+    values = filter(None, map(scopes.assigned_value, scopes.bindings(name.id, name)))
+    texts = (each for each in values if isinstance(each, (ast.JoinedStr, ast.BinOp, ast.Subscript)))
+    return {source(t) for t in texts if any(getattr(each, "id", "") == name.id for each in ast.walk(t))}
+
+
 def meaning_of(names: Sequence[str]) -> Meaning:
     return _meaning(tuple(names))
 
