@@ -167,6 +167,10 @@ def _bodies(route, id, text, usage):
 
 
 class Handler(BaseHTTPRequestHandler):
+    # A connection and a thread for each request would take most of these tests' time.
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
     def do_GET(self):
         service = self.server.service
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
@@ -185,6 +189,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def reply(self, status, headers, body):
         self.send_response(status)
+        if isinstance(body, str) and "Content-Length" not in headers:
+            headers = {**headers, "Content-Length": len(body.encode())}
+        else:
+            headers = {**headers, "Connection": "close"}
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()

@@ -8,16 +8,17 @@ ALL = ("chat", "completions", "responses", "messages")
 
 
 def test_llama_ignores_the_salt(llama_server, statuses):
-    with llama_server() as url:
-        result = run(Settings(url, prompt_tokens=400))
+    with llama_server("--cache-ram", "0") as url:
+        result = run(Settings(url, routes=ALL, shapes=("plain",), prompt_tokens=400))
     assert result.verdict == "leak"
     assert statuses(result, "prefix-isolation") == dict.fromkeys(ALL, "leak")
     assert "leak" not in statuses(result, "response-cache").values()
 
 
 def test_llama_with_caching_off(llama_server, find):
-    with llama_server("--no-cache-prompt", "--cache-ram", "0") as url:
-        result = run(Settings(url, routes=("chat",), prompt_tokens=500))
+    # The short context spares the search for a cache of long prompts, each of which takes seconds.
+    with llama_server("--no-cache-prompt", "--cache-ram", "0", "-c", "1024") as url:
+        result = run(Settings(url, routes=("chat",), shapes=("plain",), prompt_tokens=400))
     assert result.verdict == "no-cache", result.summary
     assert find(result, "client-override").status == "warning"
 

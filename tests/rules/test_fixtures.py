@@ -20,7 +20,9 @@ PROJECTS = [
 ]
 EXPECTATION = re.compile(r"(?:#|--) expect(?P<next>-next)?: (?P<codes>CL\d+(?:, CL\d+)*)")
 VERDICTS = {"# safe": "pass", "# unresolved": "unresolved"}
-each_project = pytest.mark.parametrize("folder", PROJECTS, ids=lambda f: f"{f.parent.name}/{f.name}")
+each_project = pytest.mark.parametrize(
+    "folder", PROJECTS, ids=lambda f: f"{f.parent.name}/{f.name}", scope="module"
+)
 
 
 def expected(folder):
@@ -34,23 +36,31 @@ def expected(folder):
     return found
 
 
-def findings(folder):
-    project = discover(folder, load_config(folder))
-    outcome = pipeline.analyse(project, jobs=1, use_cache=False)
+def analysed(folder):
+    outcome = pipeline.analyse(discover(folder, load_config(folder)), jobs=1, use_cache=False)
     assert outcome.errors == ()
-    config = project.config
-    enabled = engine.enabled_codes(config, None, (), ())
+    return outcome
+
+
+@pytest.fixture(scope="module")
+def outcome(folder):
+    """One analysis of each project serves all its tests."""
+    return analysed(folder)
+
+
+def findings(folder, outcome):
+    enabled = engine.enabled_codes(load_config(folder), None, (), ())
     return [finding for finding in outcome.findings if finding.code in enabled]
 
 
 @each_project
-def test_reports_exactly_what_is_announced(folder):
-    reported = [(finding.span.path, finding.span.line, finding.code) for finding in findings(folder)]
+def test_reports_exactly_what_is_announced(folder, outcome):
+    reported = [(finding.span.path, finding.span.line, finding.code) for finding in findings(folder, outcome)]
     assert sorted(set(reported)) == sorted(expected(folder))
 
 
 @each_project
-def test_near_misses_are_seen_and_judged_as_announced(folder):
+def test_near_misses_are_seen_and_judged_as_announced(folder, outcome):
     announced = {
         (path.relative_to(folder).as_posix(), number, verdict)
         for path in folder.rglob("*.py")
@@ -58,13 +68,14 @@ def test_near_misses_are_seen_and_judged_as_announced(folder):
         for marker, verdict in VERDICTS.items()
         if line.endswith(marker)
     }
-    outcome = pipeline.analyse(discover(folder, load_config(folder)), jobs=1, use_cache=False)
     listed = {(*entry.span[:2], entry.verdict) for entry in checks.inventory(outcome.facts)}
     assert announced - listed == set()
 
 
 @each_project
-def test_choosing_definitions_by_trigger_loses_no_finding(folder, monkeypatch):
-    chosen = findings(folder)
+def test_choosing_definitions_by_trigger_loses_no_finding(folder, outcome, monkeypatch):
+    chosen = findings(folder, outcome)
     monkeypatch.setattr(Trigger, "matches", lambda *_: True)
-    assert {(f.span, f.code) for f in findings(folder)} == {(f.span, f.code) for f in chosen}
+    assert {(f.span, f.code) for f in findings(folder, analysed(folder))} == {
+        (f.span, f.code) for f in chosen
+    }
