@@ -57,7 +57,7 @@ def tell_problems(errors: Sequence[tuple[str, str]], warnings: Sequence[str]) ->
     if any(os.path.lexists(path) for path, _ in errors):
         tell(
             "help",
-            "mend each file, or add it to `exclude` in the configuration if it is not your service's code",
+            "fix each file, or add it to `exclude` in the configuration if it is not your service's code",
         )
     for warning in warnings:
         tell("warning", warning)

@@ -58,7 +58,7 @@ def accepted(comparison: Comparison, name: str, note: Note) -> Lock:
         raise ProjectError(f"{name} has nothing to accept: it has lost no input, and is no longer found")
     entry = comparison.entries[position]
     if entry.verdict == "fail":
-        raise ProjectError(f"{name} fails {', '.join(entry.codes)}: mend that, or suppress it with a comment")
+        raise ProjectError(f"{name} fails {', '.join(entry.codes)}: fix that, or suppress it with a comment")
     if entry.verdict == "pass":
         raise ProjectError(f"{name} has nothing to accept: it passes, and has lost no input")
     moved = [(link.id, link.site) for link in comparison.links if link.position == position]

@@ -6,7 +6,7 @@ from cachelint import catalog
 from cachelint.lsp.buffers import overlap
 from cachelint.lsp.view import View
 
-_SECTIONS = ("Why it matters", "How to mend it")
+_SECTIONS = ("Why it matters", "How to fix it")
 
 
 def hover(view: View, position: types.Position, kind: types.MarkupKind) -> types.Hover | None:

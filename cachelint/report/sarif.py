@@ -42,7 +42,7 @@ def render(report: Report) -> str:
 
 
 def _rule(rule: catalog.Rule) -> Any:
-    why, mend = (" ".join(rule.section(heading).split()) for heading in ("Why it matters", "How to mend it"))
+    why, remedy = (" ".join(rule.section(heading).split()) for heading in ("Why it matters", "How to fix it"))
     properties: dict[str, object] = {"precision": rule.precision, "tags": ["maintainability"]}
     if rule.security_severity:
         # GitHub's form of the tag, then GitLab's.
@@ -53,7 +53,7 @@ def _rule(rule: catalog.Rule) -> Any:
         name=rule.name.title().replace("-", ""),
         short_description=om.MultiformatMessageString(text=_braces(rule.summary)),
         full_description=om.MultiformatMessageString(text=_braces(why)),
-        help=om.MultiformatMessageString(text=_braces(f"{why}\n\n{mend}"), markdown=rule.page),
+        help=om.MultiformatMessageString(text=_braces(f"{why}\n\n{remedy}"), markdown=rule.page),
         default_configuration=om.ReportingConfiguration(
             enabled=not rule.opt_in, level="error" if rule.default == "error" else "warning"
         ),

@@ -137,7 +137,7 @@ def _finding(exhibit: Exhibit) -> Html:
 
 
 def _remedy(advice: str) -> Html:
-    return tag("p", tag("strong", "To mend it: "), prose(advice))
+    return tag("p", tag("strong", "To fix it: "), prose(advice))
 
 
 def _excerpt(span: Span, lines: list[str]) -> Html:

@@ -128,7 +128,7 @@ def _finding(exhibit: Exhibit) -> Iterator[str]:
         )
         fence = _longer_run(lines, 3)
         yield f"At {_cell(tables.place(span))}, {_prose(label)}:\n\n{fence}\n{lines}\n{fence}"
-    yield f"**To mend it:** {_prose(finding.advice)}"
+    yield f"**To fix it:** {_prose(finding.advice)}"
 
 
 def _probe(probe: Probe) -> Iterator[str]:

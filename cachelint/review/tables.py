@@ -103,7 +103,7 @@ def checks(probe: Probe) -> Table:
         [
             Badge(check.status),
             Code(wording.check_name(check)),
-            [check.summary, f"To mend it: {check.remedy}"] if check.remedy else check.summary,
+            [check.summary, f"To fix it: {check.remedy}"] if check.remedy else check.summary,
         ]
         for check in probe.checks
     ]

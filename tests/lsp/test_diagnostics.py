@@ -146,7 +146,7 @@ async def test_hover_explains_the_rule(start):
     document = types.TextDocumentIdentifier(editor.uri(READER))
     shown = await editor.client.text_document_hover_async(types.HoverParams(document, found.range.start))
     assert shown.contents.value.startswith("**CL101 key-missing-tenant**")
-    assert "How to mend it" in shown.contents.value
+    assert "How to fix it" in shown.contents.value
     assert (
         await editor.client.text_document_hover_async(types.HoverParams(document, types.Position(0, 0)))
         is None

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from cachelint import catalog, engine
 from cachelint.cli import main
 
-HEADINGS = ["Why it matters", "What it leaves alone", "How to mend it", "Bad", "Good"]
+HEADINGS = ["Why it matters", "What it leaves alone", "How to fix it", "Bad", "Good"]
 EXAMPLE = re.compile(r"(?:^`(?P<name>[\w./-]+)`\n\n)?^```\w+\n(?P<text>.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
