@@ -1,6 +1,7 @@
 """CL202: a search over principals' entries has no scope, or one that fails open."""
 
 from cachelint.checks.vectors.common import Search
+from cachelint.families.vectors.clients import SEARCHING
 from cachelint.families.vectors.facts import RESOURCE, TENANT, USER, VectorScope, VectorUse
 from cachelint.families.vectors.held import OPTIONAL
 from cachelint.families.vectors.identities import field_stem
@@ -104,9 +105,11 @@ def _has_no_scope(search: Search) -> Finding | None:
     if dropped and not any(scope.origin == "unread" for scope in search.applied):
         return _ignores(search, dropped[0], "the index's name")
     if search.is_chosen or search.has_unseen_filter or use.doubt:
+        # A filter that callers may leave out is not where they are expected to put the principal.
+        is_extra = all(s.note for s in use.scopes if s.role == "filter" and s.is_whole_filter)
+        is_expected = is_extra and not use.doubt and _is_ignored_by_itself(search)
         is_shown = (
-            owner
-            and (owner.is_named or not search.is_chosen)
+            ((owner and owner.is_named) or ((owner or is_expected) and not search.is_chosen))
             and search.scopes("ignored")
             and not search.may_be_scoped_elsewhere
         )
@@ -137,8 +140,14 @@ def _has_no_scope(search: Search) -> Finding | None:
     # Nothing shows whose entries these are, and every route of an application has a user in scope.
     is_unseen = not (index.writes or index.table("columns") or use.callers or use.product.name == "unknown")
     is_wrapped = search.applied_by_callers or (use.action == "retriever" and use.callers)
-    is_evident = (in_scope[0].kind == TENANT or is_unseen or search.handed) and not is_wrapped
+    is_search = SEARCHING.search(use.place.symbol.rpartition(".")[2])
+    is_asked_for = is_search and search.handed and not (index.writes or index.table("columns"))
+    is_evident = (in_scope[0].kind == TENANT or is_unseen or is_asked_for) and not is_wrapped
     return _names_none(search, in_scope[0].kind) if is_evident else None
+
+
+def _is_ignored_by_itself(search: Search) -> bool:
+    return not {s.label for s in search.handed}.isdisjoint(s.label for s in search.scopes("ignored"))
 
 
 def _ignores(search: Search, scope: VectorScope, part: str = "") -> Finding:

@@ -176,7 +176,7 @@ def _is_in_memory(store: VectorStoreModel, made: Call) -> bool:
 
 def _read_lifetime(context: Context, operation: Operation, handle: Handle) -> None:
     """An index in memory is as private as whatever holds it."""
-    if not handle.is_shared:
+    if not handle.is_shared and not operation.names:
         operation.settled = "private"
     for owner in handle.owners:
         frame = context.evaluator.objects.method_frame(owner, "__init__")

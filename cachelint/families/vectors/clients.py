@@ -23,6 +23,7 @@ from cachelint.families.vectors.values import (
     name_of,
     named_arguments,
     sources,
+    words_in,
 )
 from cachelint.flow.values import Assign, Attr, Call, Const, Entry, External, Function, Value, walk
 from cachelint.summaries import arguments, calls, containers, texts
@@ -142,6 +143,9 @@ def _store_of(
     asked = known.query_classes.get(name_of(context.evaluator.reduce(call.args[0]))) if call.args else None
     if asked and asked.method(call.name):
         return asked, True
+    for told in (each for each in known.stores if each.clause and each.method(call.name) and not origin):
+        if told.clause[0] in words_in(context.evaluator, call.arguments).split():
+            return told, True
     imported = _imported_stores(context, call)
     if distinctive := known.distinctive.get(call.name):
         return imported[0] if len(imported) == 1 else distinctive, False

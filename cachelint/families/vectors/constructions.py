@@ -2,7 +2,7 @@
 
 from cachelint.families.context import Context
 from cachelint.families.vectors.filters import FilterReader
-from cachelint.families.vectors.identities import Source
+from cachelint.families.vectors.held import Mark
 from cachelint.families.vectors.values import sources
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Param
@@ -10,20 +10,20 @@ from cachelint.flow.values import Call, Param
 _MOST_MAKERS = 4
 
 
-def is_same_for_all(context: Context, names: FilterReader, source: Source) -> bool:
-    """Whether every place that makes the object gives it a constant or a setting of the deployment."""
+def as_made(context: Context, names: FilterReader, setting: Mark) -> tuple[Mark, ...]:
+    """Nothing, if every object is given a constant; the scope, if every one is given that; else the setting."""
     given = [
         part
-        for part in sources(context.evaluator, source.value)
+        for part in sources(context.evaluator, setting.source.value)
         if isinstance(part, Param) and part.frame.name.endswith(".__init__") and not part.receiver_class
     ]
-    return bool(given) and all(_is_always_fixed(context, names, parameter) for parameter in given)
-
-
-def _is_always_fixed(context: Context, names: FilterReader, parameter: Param) -> bool:
-    made = _constructions(context, parameter.frame)
-    values = (frame.parameters.get(parameter.name) for frame in made)
-    return bool(made) and not any(value is None or names.read(value).marks for value in values)
+    made = [
+        names.read_all(frame.parameters[each.name] for each in given if each.name in frame.parameters)
+        for frame in (_constructions(context, given[0].frame) if len({p.frame for p in given}) == 1 else ())
+    ]
+    if made and not any(held.marks for held in made):
+        return ()
+    return tuple(made[0].firm) if made and all(held.firm for held in made) else (setting,)
 
 
 def _constructions(context: Context, constructor: Frame) -> list[Frame]:

@@ -173,15 +173,15 @@ class _Recorder:
         ]
         for mark in self._names.read_all(operation.handles).marks:
             marks.append(mark._replace(field=_HANDLE) if mark.source.parameter and not mark.kind else mark)
-        marks = [mark for mark in marks if not self._is_fixed(mark)]
+        marks = [made for mark in marks for made in self._as_made(mark)]
         for mark in self._names.read_all(operation.connections).firm:
             if not mark.source.configured or (mark.kind == TENANT and not mark.source.nullable):
                 marks.append(mark)
         return Held(tuple(marks))
 
-    def _is_fixed(self, mark: Mark) -> bool:
+    def _as_made(self, mark: Mark) -> tuple[Mark, ...]:
         is_setting = mark.source.configured and not mark.kind
-        return is_setting and constructions.is_same_for_all(self._context, self._names, mark.source)
+        return constructions.as_made(self._context, self._names, mark) if is_setting else (mark,)
 
     def _needs_callers(self, scopes: Sequence[VectorScope]) -> bool:
         """Tracing callers is costly, so it stops once they can no longer change the verdict."""
@@ -297,7 +297,8 @@ class _Recorder:
                 and receiver is getattr(self._frames[0].function, "receiver", None)
             ):
                 yield from unused.ignored_fields(context, owner)
-            for name, value in made.parameters.items() if made else ():
+            declared = evaluator.objects.body(owner.cls).variables if owner and not made else {}
+            for name, value in (made.parameters if made else declared).items():
                 kind = self._filters.kind_of(name)
                 if kind == TENANT or (kind and words.is_identifier(name)):
                     found.append(Source(name, value, kind))

@@ -17,7 +17,6 @@ from cachelint.flow.values import (
     Param,
     Value,
     plain,
-    written_name,
 )
 from cachelint.summaries.evaluator import Evaluator
 
@@ -78,23 +77,16 @@ def _note(evaluator: Evaluator, handle: Handle, value: Value, depth: int) -> Non
         handle.keys += value.args[:1]
 
 
-def _stored_beside(item: Item) -> list[Value]:
-    """What the same function puts into the mapping, as it does when it finds no handle there."""
-    name = written_name(item.base)
-    writes = (e for e in item.frame.events if isinstance(e, Assign) and e.how == "item" and name)
-    return [write.value for write in writes if write.value and written_name(write.base) == name]
-
-
 def _behind(evaluator: Evaluator, handle: Handle, value: Value) -> list[Value]:
     if isinstance(value, Call):
         (handle.unread if evaluator.callee(value) else handle.calls).append(value)
         handle.is_shared |= value.frame.lifetime != "call"
         return [value.receiver] if value.receiver else []
     if isinstance(value, Changed):
-        handle.changes.append(value.change)
-        return [value.base]
-    if isinstance(value, Item) and (stored := _stored_beside(value)):
-        return [*stored, value.base]
+        handle.changes.append(change := value.change)
+        # A mapping of handles gives back what was put into it.
+        stored = change.value if isinstance(change, Assign) and change.how == "item" else None
+        return [stored, value.base] if stored and handle.keys else [value.base]
     if isinstance(value, (Attr, Item, Element)):
         handle.roots += (
             [value] if isinstance(value, Attr) and not isinstance(plain(value.base), Changed) else []

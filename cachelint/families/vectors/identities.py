@@ -60,8 +60,11 @@ def kind_of(vocabulary: Vocabulary, name: str) -> str:
 
 
 def is_container(name: str) -> bool:
-    """The id of something that holds many entries, such as a project or a knowledge base."""
-    return words.is_identifier(name.removesuffix("s")) and words.ends_with(field_stem(name), "container")
+    """Something that holds many entries, such as a project or a knowledge base, or its id."""
+    stem = field_stem(name)
+    if words.is_identifier(name.removesuffix("s")):
+        return words.ends_with(stem, "container") or words.ends_with(stem, "container-by-id")
+    return stem.replace("_", "") in words.LISTS["container"]
 
 
 def is_author(name: str) -> bool:
@@ -87,14 +90,14 @@ def in_scope(context: Context, frames: Iterable[Frame]) -> list[Source]:
 def handed_to(context: Context, frame: Frame) -> list[Source]:
     """The principals and containers that a function's callers pass it, by name or in a record."""
     found = [
-        Source(name, value, kind_of(context.evaluator.vocabulary, name))
+        Source(name, value, kind_of(context.evaluator.vocabulary, name) or RESOURCE)
         for name, value in frame.parameters.items()
         if not any(getattr(plain(value), flag, None) for flag in ("omitted", "receiver_class"))
         and not (isinstance(value, Param) and value.provider)
         and not isinstance(plain(value), Const)
     ]
     found += [each for each in _in_parameters(context, frame) if not getattr(each.value, "provider", None)]
-    return [each for each in found if each.kind in PRINCIPALS or (each.kind and is_container(each.label))]
+    return [each for each in found if each.kind in PRINCIPALS or is_container(each.label)]
 
 
 def is_checked(context: Context, value: Value, search: Value) -> bool:

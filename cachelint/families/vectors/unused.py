@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.vectors import syntax
-from cachelint.families.vectors.facts import PRINCIPALS, Role, VectorScope
+from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, Role, VectorScope
 from cachelint.families.vectors.filters import FilterReader
 from cachelint.families.vectors.identities import is_container, kind_of
 from cachelint.families.vectors.values import FILTER_NAME, sources
@@ -20,7 +20,7 @@ from cachelint.flow.values import (
     Changed,
     Choice,
     Const,
-    Instance,
+    Instance, Item,
     Map,
     Named,
     Param,
@@ -59,6 +59,10 @@ def _built_in_vain(context: Context, reader: FilterReader, frame: Frame) -> Iter
         kind = _kind(context, name) if words.is_identifier(name) else None
         if kind in PRINCIPALS or (kind and is_container(name)):
             yield VectorScope("ignored", kind, name, context.span(value), is_weak=name in glanced_at)
+        elif name.endswith("ids"):
+            for mark in reader.read(value).firm:
+                if mark.listed:
+                    yield VectorScope("ignored", mark.kind, name, context.span(value), listed=True)
         elif _is_filter(context, name, value):
             for mark in reader.read(value).marks:
                 if mark.kind and mark.field and (mark.kind in PRINCIPALS or not mark.gap):
@@ -114,8 +118,9 @@ def dropped_in(context: Context, role: Role, values: Sequence[Value]) -> Iterato
     def is_opaque(value: Value) -> bool:
         return isinstance(value, Call) and evaluator.step(value) is None and value.name.islower()
 
-    for call in (part for value in values for part in sources(evaluator, value, is_opaque)):
-        result = evaluator.step(call) if isinstance(call, Call) and evaluator.callee(call) else None
+    for part in (part for value in values for part in sources(evaluator, value, is_opaque)):
+        call = plain(part.base) if isinstance(part, Item) else part  # One of several results counts alone.
+        result = evaluator.step(part) if isinstance(call, Call) and evaluator.callee(call) else None
         frame = evaluator.expand(call) if result and isinstance(call, Call) else None
         if result is None or frame is None:
             continue
@@ -137,6 +142,8 @@ def _kind(context: Context, name: str) -> str | None:
         kind not in PRINCIPALS and any(words.mentions(name, each) for each in _NO_OWNERS)
     ):
         return None
+    if not kind and is_container(name):
+        return RESOURCE
     return kind or ("" if FILTER_NAME.fullmatch(name.removesuffix("s")) else None)
 
 
