@@ -138,6 +138,11 @@ def test_taking_a_scope_away_is_an_error(tmp_path, sample):
     assert vector_codes(tmp_path, sample, 2) - {"CL201"} == {"CL202"}
 
 
+@samples("near_misses.txt")
+def test_a_near_miss_is_no_error(tmp_path, sample):
+    assert vector_codes(tmp_path, sample) <= {"CL201"}
+
+
 def test_a_name_from_an_unknown_object_proves_nothing(tmp_path):
     search = "index.query(vector=v, namespace=names.of(tenant_id))"
     source = f"{PINECONE}def find(names, tenant_id, v):\n    {search}\n"

@@ -2,7 +2,7 @@
 
 from cachelint.checks.vectors.common import Search
 from cachelint.families.vectors.clients import SEARCHING
-from cachelint.families.vectors.facts import RESOURCE, TENANT, USER, VectorScope, VectorUse
+from cachelint.families.vectors.facts import BY_OPERATOR, RESOURCE, TENANT, USER, VectorScope, VectorUse
 from cachelint.families.vectors.held import OPTIONAL
 from cachelint.families.vectors.identities import field_stem
 from cachelint.findings import Finding, Related
@@ -107,7 +107,9 @@ def _has_no_scope(search: Search) -> Finding | None:
     if search.is_chosen or search.has_unseen_filter or use.doubt:
         # A filter that callers may leave out is not where they are expected to put the principal.
         is_extra = all(s.note for s in use.scopes if s.role == "filter" and s.is_whole_filter)
-        is_expected = is_extra and not use.doubt and _is_ignored_by_itself(search)
+        is_expected = (
+            is_extra and use.doubt in ("", BY_OPERATOR) and any(s.is_handed for s in search.scopes("ignored"))
+        )
         is_shown = (
             ((owner and owner.is_named) or ((owner or is_expected) and not search.is_chosen))
             and search.scopes("ignored")
@@ -144,10 +146,6 @@ def _has_no_scope(search: Search) -> Finding | None:
     is_asked_for = is_search and search.handed and not (index.writes or index.table("columns"))
     is_evident = (in_scope[0].kind == TENANT or is_unseen or is_asked_for) and not is_wrapped
     return _names_none(search, in_scope[0].kind) if is_evident else None
-
-
-def _is_ignored_by_itself(search: Search) -> bool:
-    return not {s.label for s in search.handed}.isdisjoint(s.label for s in search.scopes("ignored"))
 
 
 def _ignores(search: Search, scope: VectorScope, part: str = "") -> Finding:

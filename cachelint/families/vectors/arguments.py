@@ -64,7 +64,8 @@ def sort_arguments(context: Context, operation: Operation, given: dict[str, Valu
             flag = evaluator.argument(made, "enabled", 0) if isinstance(made, Call) else made
             operation.settled = "enforced" if evaluator.constant(flag, True) else operation.settled
         elif name in store.index or name in store.namespace:
-            operation.names += [] if isinstance(made, Const) and not made.value else [value]
+            is_blank = isinstance(made, Const) and not made.value
+            (operation.partitions if is_blank else operation.names).append(value)
         elif name in store.partition and isinstance(made, Call) and made.name in store.shared_fallback:
             operation.void.append((value, f"goes through `{made.name}`, which may pick a shared shard"))
         elif name in store.partition:

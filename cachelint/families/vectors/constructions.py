@@ -1,22 +1,21 @@
 """What an object's settings are, where the code that searches was only handed the object."""
 
+from collections.abc import Iterable
+
 from cachelint.families.context import Context
-from cachelint.families.vectors.filters import FilterReader
 from cachelint.families.vectors.held import Mark
-from cachelint.families.vectors.values import sources
+from cachelint.families.vectors.identities import Source
+from cachelint.families.vectors.names import NameReader
+from cachelint.families.vectors.values import sources, written
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Call, Param
+from cachelint.flow.values import Attr, Call, Param, Value, plain
 
 _MOST_MAKERS = 4
 
 
-def as_made(context: Context, names: FilterReader, setting: Mark) -> tuple[Mark, ...]:
-    """Nothing, if every object is given a constant; the scope, if every one is given that; else the setting."""
-    given = [
-        part
-        for part in sources(context.evaluator, setting.source.value)
-        if isinstance(part, Param) and part.frame.name.endswith(".__init__") and not part.receiver_class
-    ]
+def as_made(context: Context, names: NameReader, setting: Mark) -> tuple[Mark, ...]:
+    """Nothing if every object is given a constant, the scope if each is given one, or else the setting."""
+    given = _constructor_parameters(sources(context.evaluator, setting.source.value))
     made = [
         names.read_all(frame.parameters[each.name] for each in given if each.name in frame.parameters)
         for frame in (_constructions(context, given[0].frame) if len({p.frame for p in given}) == 1 else ())
@@ -24,6 +23,35 @@ def as_made(context: Context, names: FilterReader, setting: Mark) -> tuple[Mark,
     if made and not any(held.marks for held in made):
         return ()
     return tuple(made[0].firm) if made and all(held.firm for held in made) else (setting,)
+
+
+def in_own_settings(context: Context, names: NameReader, value: Value) -> tuple[Mark, ...]:
+    """`self.config.namespace` is no setting of the deployment if some object is made with one of its own."""
+    evaluator = context.evaluator
+    read = plain(value)
+    if not isinstance(read, Attr):
+        return ()
+
+    def given_in(holder: Value) -> tuple[Mark, ...]:
+        settings = evaluator.instance(holder)
+        own = evaluator.argument(settings.call, read.name) if settings and settings.call else None
+        return names.read(own).marks if own else ()
+
+    holders = (
+        frame.parameters[parameter.name]
+        for parameter in _constructor_parameters(evaluator.steps(read.base))
+        for frame in _constructions(context, parameter.frame)
+    )
+    setting = Mark(Source(written(read), read, configured=True), "")
+    return given_in(read.base) or ((setting,) if any(map(given_in, holders)) else ())
+
+
+def _constructor_parameters(values: Iterable[Value]) -> list[Param]:
+    return [
+        value
+        for value in values
+        if isinstance(value, Param) and value.frame.name.endswith(".__init__") and not value.receiver_class
+    ]
 
 
 def _constructions(context: Context, constructor: Frame) -> list[Frame]:
@@ -45,7 +73,7 @@ def _constructions(context: Context, constructor: Frame) -> list[Frame]:
     return list(context.notes[key])
 
 
-def _events(context: Context, path: str, name: str) -> list[object]:
+def _events(context: Context, path: str, name: str) -> list[Value]:
     evaluator = context.evaluator
     definition = evaluator.codebase.index(path).definitions[name]
     if definition.kind == "function":

@@ -10,13 +10,13 @@ from cachelint.families.context import Context
 from cachelint.families.vectors import (
     afterwards,
     clients,
-    constructions,
     databases,
     following,
     guards,
     identities,
     injection,
     orm,
+    partitions,
     ranking,
     schema,
     syntax,
@@ -35,21 +35,19 @@ from cachelint.families.vectors.facts import (
     VectorUse,
 )
 from cachelint.families.vectors.filters import FilterReader
-from cachelint.families.vectors.held import OPTIONAL, REPLACED, Held, Mark, all_of
+from cachelint.families.vectors.held import OPTIONAL, REPLACED, Mark, all_of
 from cachelint.families.vectors.identities import Source
+from cachelint.families.vectors.names import NameReader
 from cachelint.families.vectors.operations import Operation
-from cachelint.families.vectors.values import column_of, is_setting, name_of, sources, written
+from cachelint.families.vectors.values import name_of, sources, written
 from cachelint.flow.values import (
     Assign,
     Call,
     Changed,
     Class,
-    Const,
     Map,
     Param,
-    Seq,
     Value,
-    plain,
     walk,
 )
 from cachelint.summaries import texts
@@ -59,12 +57,11 @@ VECTOR_COLUMN = re.compile(
     r"(?i)\b(half|sparse)?vec(tor)?(field)?\(|^\s+embeddings?\w* ?[:=].*(column|field)\(", re.MULTILINE
 )
 _CONTENT = re.compile(r"(text|content|vector|embedding|key|path|folder|file|url|^id)s?$")
-_HANDLE = "<handle>"
 SCOPING_HOOKS = ("with_loader_criteria", "schema_translate_map", "search_path", "django_tenants")
 
 
 def extract(context: Context) -> Iterator[object]:
-    filters, names = FilterReader(context), FilterReader(context, naming=True)
+    filters, names = FilterReader(context), NameReader(context)
     context.events, dispatched = following.events_of(context)
     operations = list(ranking.recognise(context, filters))
     for event in context.events:
@@ -103,7 +100,7 @@ def _tables(context: Context) -> Iterator[object]:
 
 class _Recorder:
     def __init__(
-        self, context: Context, operation: Operation, filters: FilterReader, names: FilterReader
+        self, context: Context, operation: Operation, filters: FilterReader, names: NameReader
     ) -> None:
         self._context, self._operation, self._filters, self._names = context, operation, filters, names
         self._frames = [frame for called in operation.event.frame.chain() for frame in called.nesting()]
@@ -111,7 +108,7 @@ class _Recorder:
             # Finding the client can use up the allowance, and the filter matters more.
             context.evaluator.fuel = max(context.evaluator.fuel, MOST_STATEMENTS // 2)
         self._filter = all_of([filters.read_all(operation.filters), operation.before])
-        self._partition = self._read_partition()
+        self._partition = partitions.read(context, names, operation)
         optional = [m for m in (*self._partition.marks, *self._filter.marks) if m.gap == OPTIONAL]
         if any(mark.kind for mark in optional) and guards.is_insisted_on(context, filters, operation):
             self._partition, self._filter = self._partition.insisted_on(), self._filter.insisted_on()
@@ -127,7 +124,7 @@ class _Recorder:
         splices = (injection.find(context, event, expression) for expression in operation.expressions)
         splice = next(filter(None, splices), None)
         given = event.keywords.get(operation.argument) if isinstance(event, Call) else None
-        index = self._index()
+        index = partitions.index_name(self._names, operation)
         sent = guards.named_by_client(context, operation, (*self._partition.marks, *self._filter.marks))
         names = (
             index,
@@ -162,27 +159,6 @@ class _Recorder:
             sent and self._place(sent.value, sent.label),
         )
 
-    def _read_partition(self) -> Held:
-        operation = self._operation
-        named = self._names.read_all([*operation.names, *operation.partitions]).marks
-        # A constructor's optional `user` is the login to the store, far more often than a caller.
-        marks = [
-            m
-            for m in named
-            if not (m.kind in PRINCIPALS and m.source.configured and (m.gap or m.source.nullable))
-        ]
-        for mark in self._names.read_all(operation.handles).marks:
-            marks.append(mark._replace(field=_HANDLE) if mark.source.parameter and not mark.kind else mark)
-        marks = [made for mark in marks for made in self._as_made(mark)]
-        for mark in self._names.read_all(operation.connections).firm:
-            if not mark.source.configured or (mark.kind == TENANT and not mark.source.nullable):
-                marks.append(mark)
-        return Held(tuple(marks))
-
-    def _as_made(self, mark: Mark) -> tuple[Mark, ...]:
-        is_setting = mark.source.configured and not mark.kind
-        return constructions.as_made(self._context, self._names, mark) if is_setting else (mark,)
-
     def _needs_callers(self, scopes: Sequence[VectorScope]) -> bool:
         """Tracing callers is costly, so it stops once they can no longer change the verdict."""
         operation = self._operation
@@ -192,7 +168,8 @@ class _Recorder:
         if owners := [mark for mark in marks if mark.kind in PRINCIPALS and not mark.gap]:
             return all(mark.source.nullable for mark in owners)
         is_open = any(mark.source.parameter for mark in marks)
-        return is_open or not any(s.kind in PRINCIPALS and s.role in ("reach", "payload") for s in scopes)
+        at_hand = (s for s in scopes if s.role in ("reach", "payload") or (s.role == "ignored" and s.field))
+        return is_open or not any(scope.kind in PRINCIPALS for scope in at_hand)
 
     def _scopes(self) -> Iterator[VectorScope]:
         context, operation, filters = self._context, self._operation, self._filters
@@ -216,7 +193,8 @@ class _Recorder:
             yield from self._stored()
         elif operation.action != "lookup":
             yield from self._checked_afterwards()
-            yield from unused.ignored_by(context, filters, (operation.retriever or operation.event).frame)
+            own = unused.ignored_by(context, filters, (operation.retriever or operation.event).frame)
+            yield from (replace(scope, is_handed=True) for scope in own)
             for caller in operation.event.frame.chain()[1:]:
                 unread = unused.ignored_by(context, filters, caller)
                 yield from (replace(scope, is_weak=True) for scope in unread if scope.kind)
@@ -323,9 +301,9 @@ class _Recorder:
             self._context.span(source.value),
             note,
             mark.listed,
-            mark.field.removeprefix(_HANDLE),
+            mark.field.removeprefix(partitions.HANDLE),
             "unread" if source.unread else "ambient" if source.ambient else "local",
-            "setting" if source.configured else "handle" if mark.field == _HANDLE else "",
+            "setting" if source.configured else "handle" if mark.field == partitions.HANDLE else "",
             source.client
             and not (mark.kind and not note and guards.is_looked_at(self._context, self._operation, source)),
             is_whole_filter=mark.is_whole_filter,
@@ -333,37 +311,6 @@ class _Recorder:
 
     def _place(self, value: Value, label: str = "") -> VectorPlace:
         return VectorPlace(self._context.span(value), value.frame.symbol, label)
-
-    def _index(self) -> str:
-        operation = self._operation
-        names = [self._sketch(name) for name in operation.names]
-        if "{}" in operation.title and names:
-            return operation.title.replace("{}", names[-1])
-        return "/".join(dict.fromkeys(names)) or operation.title
-
-    def _sketch(self, value: Value) -> str:
-        evaluator = self._context.evaluator
-        if isinstance(made := evaluator.reduce(value), Seq):
-            return "/".join(map(self._sketch, made.items))
-        shown = []
-        for piece in texts.pieces(evaluator, value):
-            made, marks = evaluator.reduce(piece), self._names.read(piece).marks
-            if isinstance(made, Const):
-                shown.append(str(made.value))
-            elif is_setting(piece):
-                shown.append(f"${name_of(plain(piece))}")
-            else:
-                named = [
-                    stage
-                    for stage in evaluator.steps(piece)
-                    if name_of(stage) and not isinstance(stage, Call)
-                ]
-                shown.append(
-                    f"{{{marks[0].source.label}}}"
-                    if marks
-                    else f"${name_of(named[-1]) if named else column_of(evaluator, made)}"
-                )
-        return "".join(shown)
 
     def _doubt(self) -> str:
         operation = self._operation
@@ -376,9 +323,11 @@ class _Recorder:
             return "what it stores is made elsewhere" if is_given else ""
         if self._filter.fixed_owner:
             return "it asks for the entries of one owner, who is named by a constant"
-        return operation.doubt or (
-            BY_OPERATOR if guards.is_for_operator(self._context, self._frames[-1]) else ""
+        context = self._context
+        is_run_by_hand = guards.is_for_operator(context, self._frames[-1]) or guards.is_in_script(
+            context, operation
         )
+        return operation.doubt or (BY_OPERATOR if is_run_by_hand else "")
 
     def _settled(self) -> Literal["", "private", "public", "enforced", "operator"]:
         operation = self._operation

@@ -48,7 +48,7 @@ class VectorScope:
     is_weak: bool = False
     """For one that is ignored: it is logged or tested for presence, or it is a caller that ignores it."""
     is_handed: bool = False
-    """For one in reach: it is an argument of the very function that searches."""
+    """For one that is in reach or ignored: the very function that searches has it, and not just a caller."""
     is_whole_filter: bool = False
     """It stands where a condition belongs, so it may be any."""
 

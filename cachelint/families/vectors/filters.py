@@ -1,4 +1,4 @@
-"""Reads a filter, or what names a partition, however it is written: objects, mappings, operators or text."""
+"""Reads a filter, however it is written: objects, mappings, operators or text."""
 
 import re
 import sys
@@ -66,12 +66,9 @@ Variables = Callable[[str], Value | None]
 
 
 class FilterReader:
-    """With `naming`, it reads what chooses a partition, where text is a name and there are no fields."""
-
-    def __init__(self, context: Context, naming: bool = False) -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
         self._evaluator = context.evaluator
-        self._naming = naming
         self._known: dict[Value, Held] = {}
         self.branches = Branches(context.evaluator, self.read)
         self.relations: set[str] = set()
@@ -131,10 +128,9 @@ class FilterReader:
                     return held
         if isinstance(made, Const):
             return self._text(made) if isinstance(made.value, str) else Held()
-        if not self._naming and _is_unfilled_field(stages):
-            return Held((Mark(Source(written(value), value, configured=True), ""),))
-        is_shared = any(isinstance(stage, Named) and stage.scope in ("module", "class") for stage in stages)
-        built = self._structure(made) if isinstance(made, STRUCTURES) or not is_shared else None
+        if (condition := self._as_condition(stages)) is not None:
+            return condition
+        built = self._structure(made) if isinstance(made, STRUCTURES) or not _is_shared(stages) else None
         held = self._inputs(value) if built is None else built
         if any(isinstance(stage, Present) for stage in stages) and not isinstance(made, (Map, Changed)):
             # That a filter is not empty says nothing of its optional parts if it has others.
@@ -142,22 +138,36 @@ class FilterReader:
             held = held.insisted_on() if is_decided else held
         return self._under_names(stages, held) if held.marks else held
 
+    def _as_condition(self, stages: Sequence[Value]) -> Held | None:
+        """A predicate, or a field that is filled with a filter out of sight."""
+        value, made = stages[0], stages[-1]
+        if _is_unfilled_field(stages):
+            return Held((Mark(Source(written(value), value, configured=True), ""),))
+        if isinstance(made, Function) and made.closure and not _is_shared(stages):
+            return self.read(Call(made, [Unknown().like(made)]).like(made))
+        return None
+
     def _under_names(self, stages: Sequence[Value], held: Held) -> Held:
         """What the names that a value goes by add to what it is made of."""
+        if (rights := self._as_rights(stages, held)) is not None:
+            return rights
+        for name in _names_of(stages, held):
+            if (kind := self.kind_of(name)) and not held.firm:
+                return Held((Mark(held.marks[0].source._replace(label=name), kind, gap=held.marks[0].gap),))
+        return held
+
+    def _as_rights(self, stages: Sequence[Value], held: Held) -> Held | None:
+        """A principal that a helper looks up, or an allow-list, goes by its name and not by what was read."""
         looked_up = next((n for n, stage in enumerate(stages[:-1]) if isinstance(stage, Call)), 0)
-        for stage in () if self._naming else stages[:looked_up]:
-            # A principal that a helper looks up goes by its own name, and not by what the helper reads.
+        for stage in stages[:looked_up]:
             if isinstance(stage, Named) and self.kind_of(stage.name) in PRINCIPALS and stage.name[-1] != "s":
                 return Held((Mark(Source(stage.name, stage), self.kind_of(stage.name)),))
-        if isinstance(stages[-1], (Map, Text)) or any(m.field or m.kind in PRINCIPALS for m in held.marks):
-            return held
-        for name in (stage.name for stage in stages if isinstance(stage, (Named, Param, Attr))):
-            source = held.marks[0].source._replace(label=name)
-            if syntax.has_word(name, "allow-list") and not self._naming:
-                return Held((Mark(source, USER, listed=True),))
-            if (kind := self.kind_of(name)) and not held.firm:
-                return Held((Mark(source, kind, gap=held.marks[0].gap),))
-        return held
+        for name in _names_of(stages, held):
+            if syntax.has_word(name, "allow-list"):
+                return Held((Mark(held.marks[0].source._replace(label=name), USER, listed=True),))
+            if self.kind_of(name) and not held.firm:
+                break
+        return None
 
     def _inputs(self, value: Value) -> Held:
         sources = identities.sources_of(self._context, value)
@@ -189,8 +199,6 @@ class FilterReader:
             return self._call(made)
         if isinstance(made, Instance) and made.call:
             return self._call(made.call)
-        if isinstance(made, Function) and made.closure and not self._naming:
-            return self.read(Call(made, [Unknown().like(made)]).like(made))
         if isinstance(made, Element):
             return self.read(made.base)
         if isinstance(made, Item) and texts.literal(self._evaluator, made.index) is None:
@@ -205,21 +213,24 @@ class FilterReader:
         return Held(tuple(owners)) if owners and not any(mark.field for mark in held.marks) else held
 
     def _text(self, value: Value) -> Held:
-        written_out = () if self._naming else variants(self._evaluator, value, self.branches.excuses)
+        written_out = variants(self._evaluator, value, self.branches.excuses)
         if not written_out or not conditions.is_expression(written_out[0].text):
-            is_public = isinstance(value, Const) and syntax.is_public(str(value.value))
-            return Held(public=True) if is_public else self.read_all(value.children())
+            return self._literally(value)
 
         def of(text: Expression) -> Held:
             return self.of_condition(conditions.parse(text.text), value, text.hole)
 
         return one_of([of(text) for text in written_out], OPTIONAL)
 
+    def _literally(self, text: Value) -> Held:
+        is_public = isinstance(text, Const) and syntax.is_public(str(text.value))
+        return Held(public=True) if is_public else self.read_all(text.children())
+
     def _in(self, field: str, held: Held) -> Held:
         """What it means for `held` to be given under this key, keyword or column."""
         if field in syntax.NONE_OF:
             return Held()
-        if self._naming or not field or field.startswith("$") or field in syntax.STRUCTURE:
+        if not field or field.startswith("$") or field in syntax.STRUCTURE:
             return held
         return self._compared(field, held)
 
@@ -270,7 +281,7 @@ class FilterReader:
         """A mapping that is merged in later can replace the scope's own entry."""
         added = self.read(mapping)
         given = [m.source for m in added.marks if not m.field and (m.source.client or m.source.parameter)]
-        if before.firm and given and not added.firm and not self._naming:
+        if before.firm and given and not added.firm:
             return all_of([before.loosened(f"{REPLACED} `{given[0].label}`"), added])
         return all_of([before, added])
 
@@ -326,7 +337,7 @@ class FilterReader:
             return self._any_of(call.arguments)
         if name in HANDS_ON_TEXT and HOLE.sub("", flatten(self._evaluator, call).text):
             return self._text(call)
-        if name in syntax.COMPARISON and receiver and not self._naming:
+        if name in syntax.COMPARISON and receiver:
             return self._in(column_of(self._evaluator, receiver), self.read_all(call.arguments))
         if access_of(self._evaluator, call) or not call.arguments:
             if (
@@ -338,25 +349,23 @@ class FilterReader:
             inner = self.read(receiver) if receiver and not call.arguments else Held()
             return inner if any(m.field for m in inner.marks) or name in syntax.BUILDER else None
         first = texts.literal(self._evaluator, call.args[0]) if call.args and name[:1].isupper() else None
-        field = first if first and re.fullmatch(r"[\w.]+", first) and not self._naming else ""
+        field = first if first and re.fullmatch(r"[\w.]+", first) else ""
         held = self._entries(_keywords(call), [*call.args, *([receiver] if receiver else [])], field)
         if name[:1].isupper() or name in syntax.BUILDER:
             return held
         return self._result_of(call, held)
 
     def _result_of(self, call: Call, given: Held) -> Held:
-        """Of a call that cannot be seen into. What it gives for a principal is what they may see."""
+        """Of a call that cannot be seen into."""
         own = self._inputs(call).marks
         if any(mark.source.ambient and mark.source.value is call for mark in own):
             return Held(own)
         is_unread = self._evaluator.callee(call) is not None
-        unread = [Mark(Source(f"{call.name}()", call, direct=False, unread=True), "")] if is_unread else []
-        if self._naming:
-            # A method of some object may be the project's own, and leave its argument out.
-            origin = self._evaluator.origin(call.func).partition(".")[0]
-            is_proven = not is_unread and (call.receiver is None or origin in sys.stdlib_module_names)
-            marks = [m if is_proven else m._replace(kind=m.kind and RESOURCE) for m in given.marks]
-            return Held((*marks, *unread))
+        unread = (Mark(Source(f"{call.name}()", call, direct=False, unread=True), ""),) if is_unread else ()
+        return self._looked_up(call, given, Held(unread))
+
+    def _looked_up(self, call: Call, given: Held, unread: Held) -> Held:
+        """What a call gives for a principal is what they may see."""
         if call.receiver and not self.read(call.receiver).marks and self._is_column(call.receiver):
             return _no_scope(given, column_of(self._evaluator, call.receiver))
         marks = [
@@ -366,7 +375,7 @@ class FilterReader:
             for m in given.marks
             if not (m.source.configured and m.kind == USER)
         ]
-        return Held(tuple(mark for mark in marks if mark.kind) or (*marks, *unread))
+        return Held(tuple(mark for mark in marks if mark.kind) or (*marks, *unread.marks))
 
     def _is_column(self, value: Value) -> bool:
         return any(isinstance(self._evaluator.reduce(part), Class) for part in walk(value, 4))
@@ -384,9 +393,10 @@ class FilterReader:
             return self._text(operation)
         if operator in ("Gt", "GtE", "Lt", "LtE"):
             return _no_scope(self.read(operands[1]), column_of(self._evaluator, operands[0]))
-        if operator != "Eq" or self._naming:
-            return self.read_all(operands)
-        column, value = operands[:2]
+        return self._equality(operation) if operator == "Eq" else self.read_all(operands)
+
+    def _equality(self, operation: Op) -> Held:
+        column, value = operation.operands[:2]
         if self.read(column).firm and not self.read(value).marks and not isinstance(value, Const):
             column, value = value, column
         return self._field(column_of(self._evaluator, column) or name_of(column), value)
@@ -395,6 +405,17 @@ class FilterReader:
 def _keywords(call: Call) -> list[Entry]:
     named = [Entry(Const(name).like(value), value) for name, value in call.keywords.items()]
     return [*(Entry(None, spread) for spread in call.spreads), *named]
+
+
+def _names_of(stages: Sequence[Value], held: Held) -> list[str]:
+    """Those that a value goes by, unless what it is made of already says what it is."""
+    if isinstance(stages[-1], (Map, Text)) or any(m.field or m.kind in PRINCIPALS for m in held.marks):
+        return []
+    return [stage.name for stage in stages if isinstance(stage, (Named, Param, Attr))]
+
+
+def _is_shared(stages: Sequence[Value]) -> bool:
+    return any(isinstance(stage, Named) and stage.scope in ("module", "class") for stage in stages)
 
 
 def _is_unfilled_field(stages: Sequence[Value]) -> bool:

@@ -81,14 +81,21 @@ def is_for_operator(context: Context, frame: Frame) -> bool:
         providers = filter(None, (getattr(value, "provider", None) for value in frame.parameters.values()))
         checks = [part for value in (*context.decorators, *providers) for part in walk(value, 12)]
         names += [context.route.path if context.route else "", *map(name_of, checks)]
-        if "command" in names and _has_command_line(context, frame.path):
+        if "command" in names and _imports_any(context, frame.path, ("click", "typer")):
             return True
     return any(syntax.has_word(" ".join(names), each) for each in ("privileged", "upkeep"))
 
 
-def _has_command_line(context: Context, path: str) -> bool:
+def is_in_script(context: Context, operation: Operation) -> bool:
+    """Under `if __name__ == "__main__"`, in a file that is no page of a web application."""
+    tested = (part for test, _ in operation.event.guards for part in walk(test, 4))
+    is_main = any(isinstance(part, Const) and part.value == "__main__" for part in tested)
+    return is_main and not _imports_any(context, context.frame.path, ("streamlit", "gradio", "chainlit"))
+
+
+def _imports_any(context: Context, path: str, packages: tuple[str, ...]) -> bool:
     imports = context.evaluator.codebase.index(path).imports.values()
-    return any(dotted.partition(".")[0] in ("click", "typer") for dotted in imports)
+    return any(dotted.partition(".")[0] in packages for dotted in imports)
 
 
 def admits_operator(test: Value, truth: bool) -> bool:

@@ -20,7 +20,8 @@ from cachelint.flow.values import (
     Changed,
     Choice,
     Const,
-    Instance, Item,
+    Instance,
+    Item,
     Map,
     Named,
     Param,
@@ -64,10 +65,11 @@ def _built_in_vain(context: Context, reader: FilterReader, frame: Frame) -> Iter
                 if mark.listed:
                     yield VectorScope("ignored", mark.kind, name, context.span(value), listed=True)
         elif _is_filter(context, name, value):
-            for mark in reader.read(value).marks:
-                if mark.kind and mark.field and (mark.kind in PRINCIPALS or not mark.gap):
-                    label, span = mark.source.label, context.span(value)
-                    yield VectorScope("ignored", mark.kind, label, span, listed=mark.listed, field=mark.field)
+            marks = [m for m in reader.read(value).marks if m.field and (m.kind in PRINCIPALS or not m.gap)]
+            span = context.span(value)
+            for mark in marks:
+                label = mark.source.label if mark.kind else name
+                yield VectorScope("ignored", mark.kind, label, span, listed=mark.listed, field=mark.field)
 
 
 def _is_filter(context: Context, name: str, value: Value) -> bool:
