@@ -42,8 +42,8 @@ def in_own_settings(context: Context, names: NameReader, value: Value) -> tuple[
         for parameter in _constructor_parameters(evaluator.steps(read.base))
         for frame in _constructions(context, parameter.frame)
     )
-    setting = Mark(Source(written(read), read, configured=True), "")
-    return given_in(read.base) or ((setting,) if any(map(given_in, holders)) else ())
+    chosen = Mark(Source(written(read), read), "")
+    return given_in(read.base) or ((chosen,) if any(map(given_in, holders)) else ())
 
 
 def _constructor_parameters(values: Iterable[Value]) -> list[Param]:

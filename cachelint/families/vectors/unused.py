@@ -45,7 +45,11 @@ def ignored_by(context: Context, reader: FilterReader, frame: Frame) -> Iterator
             is_injected = isinstance(value, Param) and value.provider
             if name in used or is_injected or name in ("self", "cls", "kwargs", "args"):
                 continue
-            passed = (mark.kind for mark in reader.read(value).firm if mark.field and mark.kind in PRINCIPALS)
+            is_filter = (
+                FILTER_NAME.search(name) or isinstance(plain(value), Map) or _is_filter_object(plain(value))
+            )
+            held = reader.read(value).firm if is_filter else []
+            passed = (mark.kind for mark in held if mark.field and mark.kind in PRINCIPALS)
             if (kind := next(passed, _kind(context, name))) is not None:
                 yield _scope(context, "ignored", kind, each, name, name in glanced_at)
         yield from _built_in_vain(context, reader, each)
@@ -75,10 +79,13 @@ def _built_in_vain(context: Context, reader: FilterReader, frame: Frame) -> Iter
 def _is_filter(context: Context, name: str, value: Value) -> bool:
     """As opposed to a flag, or to what is left of a call that was made for its effect."""
     made = context.evaluator.options(value)
-    if any(isinstance(each, Call) and each.name.endswith(("Filter", "Filters")) for each in made):
-        return True
     is_built = any(isinstance(each, (Map, Seq, Text, Changed)) for each in made)
-    return is_built and bool(FILTER_NAME.search(name) or name in syntax.STRUCTURE)
+    is_named = bool(FILTER_NAME.search(name)) or name in syntax.STRUCTURE
+    return (is_built and is_named) or any(map(_is_filter_object, made))
+
+
+def _is_filter_object(value: Value) -> bool:
+    return isinstance(value, Call) and value.name.endswith(("Filter", "Filters"))
 
 
 def ignored_fields(context: Context, owner: Instance) -> Iterator[VectorScope]:
