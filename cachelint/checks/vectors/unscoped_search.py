@@ -131,7 +131,10 @@ def _has_no_scope(search: Search) -> Finding | None:
     if made_for and not search.applied_by_callers:
         return _ignores(search, made_for[0])
     if owner and owner.is_certain:
-        is_evident = (in_scope or not search.applied_by_callers) and (
+        # Entries that name no owner may well be kept apart by the resource that they do name.
+        has_resource = search.applied_by_callers and any(s.kind == RESOURCE for s in search.applied)
+        is_at_hand = in_scope if owner.is_named or not has_resource else search.handed
+        is_evident = (is_at_hand or not search.applied_by_callers) and (
             owner.is_named or not search.may_be_made_for_caller or (in_scope and not use.callers)
         )
         return _names_none(search, owner.kind) if is_evident else None
@@ -142,7 +145,7 @@ def _has_no_scope(search: Search) -> Finding | None:
     # Nothing shows whose entries these are, and every route of an application has a user in scope.
     is_unseen = not (index.writes or index.table("columns") or use.callers or use.product.name == "unknown")
     is_wrapped = search.applied_by_callers or (use.action == "retriever" and use.callers)
-    is_search = SEARCHING.search(use.place.symbol.rpartition(".")[2])
+    is_search = bool(SEARCHING.search(use.place.symbol.rpartition(".")[2]))
     is_asked_for = is_search and search.handed and not (index.writes or index.table("columns"))
     is_evident = (in_scope[0].kind == TENANT or is_unseen or is_asked_for) and not is_wrapped
     return _names_none(search, in_scope[0].kind) if is_evident else None

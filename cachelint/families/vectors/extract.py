@@ -98,6 +98,12 @@ def _tables(context: Context) -> Iterator[object]:
                 yield from schema.described(path, text, line=getattr(part.node, "lineno", 1))
 
 
+def _merges(value: Value) -> bool:
+    if isinstance(value, Map):
+        return any(entry.key is None for entry in value.entries)
+    return isinstance(value, Changed) and name_of(value.change) in ("update", "setdefault")
+
+
 class _Recorder:
     def __init__(
         self, context: Context, operation: Operation, filters: FilterReader, names: NameReader
@@ -252,7 +258,7 @@ class _Recorder:
             for field in fields:
                 if (kind := filters.kind_of(field)) and identities.field_stem(field) not in ("", "id"):
                     yield self._scope("payload", Mark(Source(field, part), kind, field), "")
-            if isinstance(part, (Map, Changed)) and part.frame.depth:
+            if part.frame.depth and _merges(part):
                 stamps = (
                     m for m in filters.read(part).marks if m.kind in PRINCIPALS and m.gap.startswith(REPLACED)
                 )

@@ -1,6 +1,7 @@
 """All that this family asks about inputs and principals."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class Source(NamedTuple):
     number: bool = False
 
 
+@functools.lru_cache(maxsize=5000)
 def field_stem(name: str) -> str:
     """`tenant` for `tenant_id`, `metadata.tenant`, `tenantIds` and `document__tenant__in`."""
     parts = [part for part in re.split(r"\.|__|/", name) if part and part not in _LOOKUPS]
