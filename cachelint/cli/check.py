@@ -206,4 +206,4 @@ def _tell_notes(report: "Report", result: "Result", updated: bool, force_exclude
         for entry in report.stale:
             tell("warning", f"{entry.path}: the baseline's {entry.code} in {entry.symbol} is no longer found")
         stale = count(sum(report.stale.values()), "stale entry", "stale entries")
-        tell("warning", f"{stale} in the baseline; --update-baseline removes what is mended")
+        tell("warning", f"{stale} in the baseline; --update-baseline removes what is fixed")
