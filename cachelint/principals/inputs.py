@@ -136,7 +136,12 @@ class InputReader:
             found = found._replace(source="context", kind=None)
         if name and not found.kind and (found.source == "context" or is_decoded):
             found = self.renamed(found._replace(source="context", client=""), name)._replace(label=name)
-        elif words.is_identifier(name) and not found.kind and found.source == "parameter":
+        elif (
+            words.is_identifier(name)
+            and not found.kind
+            and found.source == "parameter"
+            and found.label == label
+        ):
             found = self.renamed(found, name)._replace(exact=False)  # `user_id = owner_of(address)`
         return found._replace(**{mark: getattr(dependency, mark) for mark in Dependency._fields[5:]})
 

@@ -224,7 +224,8 @@ def _is_open_to_anyone(site: Site, row: Part, missing: Sequence[Part]) -> bool:
     if row.authorised or not site.computes:
         return False
     given = (part for part in missing if part.source != "instance" and (part.exact or part.via == Kind.USER))
-    if any(part.kind in (Kind.USER, Kind.CREDENTIAL) for part in given):
+    viewers = (Kind.USER,) if Kind.TENANT in coverage.scopes(site.key) else (Kind.USER, Kind.CREDENTIAL)
+    if any(part.kind in viewers for part in given):
         return True
     is_scoped_fetch = any(part.exact and part.kind == Kind.TENANT for part in missing)
     return bool(row.client) or (row.form != "uuid" and row.source == "parameter" and is_scoped_fetch)

@@ -20,7 +20,7 @@ from cachelint.flow.values import (
     walk,
 )
 from cachelint.principals.inputs import Input
-from cachelint.words import PRINCIPALS
+from cachelint.words import PRINCIPALS, Kind
 
 
 def whole_key(operation: Operation) -> tuple[Value, ...]:
@@ -167,8 +167,8 @@ def with_origin(context: Context, part: Input) -> Input:
     """Data that was worked out from a principal may or may not tell it from the others."""
     if part.source != "computed" or part.kind or part.via or part.form == "number":
         return part
-    sources = (each for each in context.inputs.read(part.value) if each.is_principal and not each.tested)
-    return part._replace(via=next((each.kind for each in sources), None))
+    sources = (each for each in context.inputs.read(part.value) if each.exact and not each.tested)
+    return part._replace(via=next((e.kind for e in sources if e.kind in (Kind.TENANT, Kind.USER)), None))
 
 
 def unless_pinned(part: Input, main: Operation) -> Input:
