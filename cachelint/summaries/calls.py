@@ -24,14 +24,20 @@ def targets(evaluator: "Evaluator", call: Call) -> list[Function]:
 
 
 def _only_definition(evaluator: "Evaluator", method: Attr) -> Value | None:
-    """A cache's method, on an object of unknown type, where one class alone in the project has that name."""
-    named = f"{written_name(method.base).rpartition('.')[2]} {method.name}"
-    if len(words.words(method.name)) < 2 or not words.mentions(named, "cache"):
+    """A method that no type leads to, where one class alone in the project defines it.
+
+    It must be a cache's, or a private one of `self`, as where a mixin or a patch calls its host.
+    """
+    holder = written_name(method.base).rpartition(".")[2]
+    is_own = holder == "self" and method.name.startswith("_")
+    if len(words.words(method.name)) < 2 or not (
+        is_own or words.mentions(f"{holder} {method.name}", "cache")
+    ):
         return None
     owners = evaluator.codebase.definers(method.name)
-    if len(owners) != 1 or evaluator.instance(method.base):
+    if len(owners) != 1 or (evaluator.instance(method.base) and not is_own):
         return None
-    is_a_librarys = evaluator.origin(method.base) and not words.mentions(method.name, "cache")
+    is_a_librarys = evaluator.origin(method.base) and not (is_own or words.mentions(method.name, "cache"))
     cls = Class(*owners[0]).like(method)
     receiver = evaluator.objects.given_instance(method.base, cls)
     return None if is_a_librarys else evaluator.objects.class_member(cls, method.name, receiver)

@@ -70,6 +70,8 @@ def _finding(cache: KvCache, views: list[KvCache], facts: Facts) -> Finding:
     is_sure = audience.serves_many(facts, cache.reach)
     uses = dict.fromkeys(span for view in (cache, *views) for span in view.uses if span != cache.span)
     related += [Related(span, "an entry is looked up or stored here") for span in list(uses)[:4]]
+    callers = sorted({view.caller for view in views if view.caller and not view.scopes})
+    related += [Related(span, "it is called here with no salt") for span in callers[:4]]
     return Finding(
         "CL404",
         message + ("" if is_sure else audience.NO_SIGN),

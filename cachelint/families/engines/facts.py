@@ -148,6 +148,8 @@ class KvCache:
     """A salt in the key that the caller leaves to its default."""
     reach: tuple[Part, ...]
     uses: tuple[Span, ...]
+    caller: Span | None
+    """The call of the function that it is in, which is where a salt would be passed."""
 
 
 @fact

@@ -294,4 +294,5 @@ def _cache(
         dropped=dropped and part_of(dropped, context.span(dropped.value)),
         reach=at_hand(context, frame),
         uses=tuple(dict.fromkeys(context.span(access.event) for access in accesses))[:4],
+        caller=context.span(frame.call) if frame.call else None,
     )

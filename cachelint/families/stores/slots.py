@@ -76,11 +76,8 @@ def _is_handed_out(assignment: Assign) -> bool:
     frame, names = assignment.frame, {_name(assignment)}
     results = [ending.value for ending in frame.exits if not isinstance(plain(ending.value), Const)]
     # Or it goes on with either the old content or the new.
-    results += [
-        value
-        for value in frame.variables.values()
-        if isinstance(value, Choice) and _is_either(value, assignment)
-    ]
+    variables = (value for variable in frame.variables.values() for value in walk(variable, 8))
+    results += [value for value in variables if isinstance(value, Choice) and _is_either(value, assignment)]
     if not results:
         return frame.function is not None and frame.events[-1] is assignment
     return any(_mentions(value, names) or assignment.value in walk(value, 12) for value in results)
