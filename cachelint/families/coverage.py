@@ -78,7 +78,7 @@ def _by_part(part: Part, held: Part, principals: Principals) -> Coverage:
         return Coverage.MAYBE  # The rights choose the key's branch.
     if Kind.ADAPTER in (kind, part.kind) or held.switched:
         return Coverage.NO
-    if kind == Kind.CREDENTIAL and held.optional and not held.optional.startswith("defaults"):
+    if kind in PERSONAL and held.optional and not held.optional.startswith("defaults"):
         return Coverage.MAYBE  # It is on one branch of the key only.
     if part.kind == Kind.MODEL:
         return Coverage.YES if kind in (*PRINCIPALS, Kind.CREDENTIAL) and _is_issued(held) else Coverage.NO

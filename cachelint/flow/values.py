@@ -400,6 +400,8 @@ def written_name(value: Value) -> str:
             value = value.children()[0]
         elif isinstance(value, Call):
             value = value.func
+        elif isinstance(value, Choice) and len({getattr(o, "name", o) for o in value.options}) == 1:
+            value = value.options[0]  # one variable, set on each branch
         else:
             break
     if isinstance(value, (Named, Param, Global)):

@@ -320,10 +320,19 @@ class Evaluator:
             found = Const(base.name).like(attribute)
         elif instance := self.instance(attribute.base):
             found = self.objects.member(instance, name, attribute.base)
+            if isinstance(base, Choice) and isinstance(found, Named) and found.scope == "field":
+                found = self._field_of_each(base, attribute) or found
         if isinstance(found, Call):  # a property, read here
             found.guards = attribute.frame.guards
             found.like(attribute)
         return found
+
+    def _field_of_each(self, choice: Choice, attribute: Attr) -> Value | None:
+        """Where an object is either one made here or a request's own, the first tells nothing of the second."""
+        options = [each for each in self.options(choice) if not isinstance(each, Const)]
+        if not any(self.origin(each).startswith("contextvars.") for each in options):
+            return None
+        return either([Attr(each, attribute.name).like(attribute) for each in options], choice.tests)
 
     def _item(self, item: Item) -> Value | None:
         position = self.constant(item.index)

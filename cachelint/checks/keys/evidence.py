@@ -135,16 +135,18 @@ def _counts(site: Site, part: Part) -> bool:
 def _dropped(site: Site) -> tuple[Part, ...]:
     """An id of unknown meaning counts if nothing in the key could stand for it, or if the value uses it."""
     is_specific = coverage.scopes(site.key) or coverage.row_id(site.key)
-    used = {_root(part) for part in site.inputs if site.computes and not (part.covered or part.tested)}
+    used = [f"{part.label}." for part in site.inputs if site.computes and not (part.covered or part.tested)]
     return tuple(
         part
         for part in site.dropped
-        if part.kind or (_selects(part) and (not is_specific or _root(part) in used))
+        if part.kind or (_selects(part) and (not is_specific or _is_among(part, used)))
     )
 
 
-def _root(part: Part) -> str:
-    return part.label.partition(".")[0]
+def _is_among(identifier: Part, paths: Sequence[str]) -> bool:
+    """The id itself, or the object that it names."""
+    named = identifier.label.removesuffix(".id").removesuffix(".pk")
+    return any(path.startswith(f"{named}.") for path in paths)
 
 
 def _selectors(site: Site) -> tuple[Part, ...]:

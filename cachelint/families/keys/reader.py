@@ -105,7 +105,10 @@ class KeyReader:
         if isinstance(value, (Named, Global, Imported, External, Module, Class)):
             return self._inputs.read(value)
         if isinstance(value, Present):
-            return tuple(part._replace(optional="") for part in self.read(value.value))
+            # That a whole key is there says nothing of its parts.
+            return tuple(
+                p if p.hashed or p.unframed else p._replace(optional="") for p in self.read(value.value)
+            )
         if isinstance(value, Param):
             return self._parameter(value)
         if isinstance(value, Instance):

@@ -1,6 +1,6 @@
 """The whole of a key: what is written, and what the store and the objects in it add."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from cachelint import words
 from cachelint.families.context import Context
@@ -27,12 +27,13 @@ def whole_key(operation: Operation) -> tuple[Value, ...]:
     return (*operation.store.home.outer_keys, *operation.key)
 
 
-def inner_key(operation: Operation) -> list[Value]:
+def inner_key(operation: Operation, reads: Set[Value]) -> list[Value]:
     """For an entry that is itself a mapping, read and put back with one more item: that item's key."""
     stored = operation.origin.stored
     stored = stored and plain(stored)
     if isinstance(stored, Changed) and isinstance(stored.change, Assign):
-        return [] if isinstance(stored.change.key, Const) else [stored.change.key]
+        is_whole = isinstance(stored.change.key, Const) or reads.isdisjoint(walk(stored.base, 30))
+        return [] if is_whole else [stored.change.key]
     return []
 
 

@@ -57,7 +57,7 @@ def site_of(
     writes = [operation for operation in operations if operation.action in WRITING]
     main = (writes or operations)[-1]
     store, is_memoizer = main.store, memoized is not None or main.event in context.decorators
-    written = context.keys.read_all([*whole_key(main), *inner_key(main)])
+    written = context.keys.read_all([*whole_key(main), *inner_key(main, lookup.reads)])
     written += ids_spelled_out(context, main)
     added = added_by_store(context, store)
     coordinates = holds_no_data(operations, lookup)
