@@ -328,7 +328,7 @@ class Evaluator:
         return found
 
     def _field_of_each(self, choice: Choice, attribute: Attr) -> Value | None:
-        """Where an object is either one made here or a request's own, the first tells nothing of the second."""
+        """A fallback that is made here tells nothing of the request's own object beside it."""
         options = [each for each in self.options(choice) if not isinstance(each, Const)]
         if not any(self.origin(each).startswith("contextvars.") for each in options):
             return None

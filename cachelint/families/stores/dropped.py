@@ -14,9 +14,11 @@ from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Attr,
     Call,
+    Choice,
     Const,
     Element,
     Exit,
+    Item,
     Map,
     Op,
     Param,
@@ -91,7 +93,9 @@ def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Inp
         nodes = ast.walk(context.evaluator.definition(frame.function))
         read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
         own = frame.variables.keys() - frame.parameters.keys() - read
-        idle |= {name: frame.variables[name] for name in sorted(own) if name.isidentifier() and name != "_"}
+        # What is left over from unpacking was never asked for.
+        wanted = (name for name in sorted(own) if not _is_unpacked(frame.variables[name]))
+        idle |= {name: frame.variables[name] for name in wanted if name.isidentifier() and name != "_"}
     for name, variable in idle.items():
         is_a_service = name == "cls" or (name == "self" and not is_row(context, variable))
         for part in () if is_a_service else context.keys.read(variable):
@@ -101,6 +105,11 @@ def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Inp
             if (is_identity or (is_id and not part.kind)) and not part.omitted and part.source != "computed":
                 if not any(_stands_for(each, part) for each in held):
                     yield part
+
+
+def _is_unpacked(variable: Value) -> bool:
+    options = variable.options if isinstance(variable, Choice) else [variable]
+    return any(isinstance(made := plain(each), Item) and isinstance(made.node, ast.Name) for each in options)
 
 
 def _stands_for(held: Input, part: Input) -> bool:
