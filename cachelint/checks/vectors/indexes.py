@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cachelint.families.facts import Facts, settled
 from cachelint.families.vectors.facts import (
     PRINCIPALS,
+    RESOURCE,
     SESSION_VALUE,
     TENANT,
     USER,
@@ -95,11 +96,16 @@ class Index:
 
     @functools.cached_property
     def _written_for(self) -> list[str]:
-        """The containers on whose behalf entries are written, whether or not the write names them."""
+        """The containers and sessions that entries are written for, whether or not the write names them."""
         writes = (
             use for use in self.views if use.action == "write" and not (use.settled or use.named_public)
         )
-        return [s.label for use in writes for s in use.scopes if s.role == "reach" and is_container(s.label)]
+        return [
+            s.label
+            for use in writes
+            for s in use.scopes
+            if s.role == "reach" and s.kind == RESOURCE and (s.is_handed or is_container(s.label))
+        ]
 
     @functools.cached_property
     def owner(self) -> Owner | None:

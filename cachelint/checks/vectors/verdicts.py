@@ -121,7 +121,8 @@ def _verdict(search: Search) -> Safe | Unknown:
         return Safe("scoped", f"each {partitions[0].kind} has a partition of its own")
     if search.firm("filter") and index.is_partitioned():
         return Safe("scoped", "the table is partitioned by the column that it filters on")
-    if index.is_public() and not (search.is_chosen or search.ignored or search.handed or use.doubt):
+    is_given_scope = search.handed or any(scope.role == "ignored" for scope in use.scopes)
+    if index.is_public() and not (search.is_chosen or is_given_scope or use.doubt):
         return Safe("public", "nothing ties its entries to a tenant or user")
     if not index.counts(TENANT) and not index.owner and any(scope.kind == TENANT for scope in use.scopes):
         return Safe("configured", "there is only one tenant")

@@ -5,7 +5,7 @@ import re
 from cachelint.families.context import Context
 from cachelint.families.vectors import builders, requests
 from cachelint.families.vectors.facts import PRINCIPALS
-from cachelint.families.vectors.handles import Handle, handle_of
+from cachelint.families.vectors.handles import Handle, handle_of, picks_from_mapping
 from cachelint.families.vectors.identities import kind_of
 from cachelint.families.vectors.models import VectorMethod, VectorStoreModel, catalog
 from cachelint.families.vectors.operations import Operation
@@ -117,7 +117,7 @@ def read_handle(context: Context, operation: Operation, receiver: Value, depth: 
         attributes = [root for root in handle.roots[:1] if root is evaluator.reduce(receiver)]
         operation.names += [Const(name_of(root)).like(root) for root in attributes]
     for made in handle.calls:
-        if made.name not in store.chained:
+        if made.name not in store.chained and not picks_from_mapping(evaluator, made, handle):
             _read_opener(context, operation, made, depth)
     for change in handle.changes:
         if isinstance(change, Call) and change.name in store.switches:

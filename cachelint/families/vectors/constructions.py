@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from cachelint.families.context import Context
-from cachelint.families.vectors.held import Mark
+from cachelint.families.vectors.facts import PRINCIPALS
+from cachelint.families.vectors.held import OPTIONAL, Mark
 from cachelint.families.vectors.identities import Source
 from cachelint.families.vectors.names import NameReader
 from cachelint.families.vectors.values import sources, written
@@ -23,6 +24,15 @@ def as_made(context: Context, names: NameReader, setting: Mark) -> tuple[Mark, .
     if made and not any(held.marks for held in made):
         return ()
     return tuple(made[0].firm) if made and all(held.firm for held in made) else (setting,)
+
+
+def as_given(context: Context, names: NameReader, mark: Mark) -> Mark:
+    """A scope that a constructor may go without, unless every object is made with it."""
+    if not (mark.kind in PRINCIPALS and mark.source.configured and mark.gap == OPTIONAL):
+        return mark
+    given = as_made(context, names, mark)
+    is_always = given and not any(each.gap or each.source.nullable for each in given)
+    return mark._replace(gap="", source=mark.source._replace(nullable=False)) if is_always else mark
 
 
 def in_own_settings(context: Context, names: NameReader, value: Value) -> tuple[Mark, ...]:

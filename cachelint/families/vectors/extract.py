@@ -10,6 +10,7 @@ from cachelint.families.context import Context
 from cachelint.families.vectors import (
     afterwards,
     clients,
+    constructions,
     databases,
     following,
     guards,
@@ -113,7 +114,10 @@ class _Recorder:
         if operation.action != "write":
             # Finding the client can use up the allowance, and the filter matters more.
             context.evaluator.fuel = max(context.evaluator.fuel, MOST_STATEMENTS // 2)
-        self._filter = all_of([filters.read_all(operation.filters), operation.before])
+        held = all_of([filters.read_all(operation.filters), operation.before])
+        self._filter = held._replace(
+            marks=tuple(constructions.as_given(context, names, m) for m in held.marks)
+        )
         self._partition = partitions.read(context, names, operation)
         optional = [m for m in (*self._partition.marks, *self._filter.marks) if m.gap == OPTIONAL]
         if any(mark.kind for mark in optional) and guards.is_insisted_on(context, filters, operation):
@@ -287,6 +291,10 @@ class _Recorder:
                 if kind == TENANT or (kind and words.is_identifier(name)):
                     found.append(Source(name, value, kind))
         own = self._operation.event.frame.nesting()
+        if self._operation.action == "write":
+            for name, value in own[0].parameters.items():
+                if identities.is_session(evaluator.vocabulary, name):
+                    yield VectorScope("reach", RESOURCE, name, context.span(value), is_handed=True)
         for frame in self._frames:
             is_own = frame in own and not (context.route and frame.qualified == context.own_frame.qualified)
             for each in identities.handed_to(context, frame):
@@ -294,9 +302,11 @@ class _Recorder:
                     yield VectorScope(
                         "reach", each.kind, each.label, context.span(each.value), is_handed=is_own
                     )
-        yield from (
-            VectorScope("reach", each.kind, each.label, context.span(each.value)) for each in found[:6]
-        )
+        for each in found[:6]:
+            holder, _, field = each.label.partition(".")
+            is_passed = field.isidentifier() and holder in own[0].parameters and holder != "self"
+            is_own = each.kind == TENANT and is_passed and not context.route
+            yield VectorScope("reach", each.kind, each.label, context.span(each.value), is_handed=is_own)
 
     def _scope(self, role: Role, mark: Mark, note: str) -> VectorScope:
         source = mark.source

@@ -143,9 +143,23 @@ class FilterReader:
         value, made = stages[0], stages[-1]
         if _is_unfilled_field(stages):
             return Held((Mark(Source(written(value), value, configured=True), ""),))
+        if (built := self._by_chained_builder(value)) is not None:
+            return built
         if isinstance(made, Function) and made.closure and not _is_shared(stages):
             return self.read(Call(made, [Unknown().like(made)]).like(made))
         return None
+
+    def _by_chained_builder(self, value: Value) -> Held | None:
+        """`Where().tenant(t).build()`: each link changes the object, which tracing does not follow."""
+        links, stage = [], plain(value)
+        while isinstance(stage, Call) and stage.receiver and self._evaluator.callee(stage):
+            links.append(stage)
+            stage = plain(stage.receiver)
+        builder = self._evaluator.instance(stage) if len(links) > 1 else None
+        if builder is None or any(self._evaluator.instance(link) is not builder for link in links[1:]):
+            return None
+        given = (self._in(link.name, self._entries(_keywords(link), link.args)) for link in links)
+        return all_of([*given, self.read(stage)])
 
     def _under_names(self, stages: Sequence[Value], held: Held) -> Held:
         """What the names that a value goes by add to what it is made of."""
@@ -207,7 +221,8 @@ class FilterReader:
 
     def _member(self, value: Value) -> Held:
         """Ids that are taken from a principal's rows list what that principal may see."""
-        held = self.read(value)
+        # In `where(*conditions)`, the list knows which of its members may be absent.
+        held = self.read(value.base if isinstance(value, Element) else value)
         rows = self.read_all(part.base for part in walk(value, 8) if isinstance(part, Element))
         owners = [mark._replace(field="", listed=True) for mark in rows.firm if mark.kind in PRINCIPALS]
         return Held(tuple(owners)) if owners and not any(mark.field for mark in held.marks) else held

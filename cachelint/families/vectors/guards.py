@@ -15,6 +15,9 @@ from cachelint.families.vectors.values import name_of, sources, subjects_of
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Attr, Call, Choice, Const, Exit, Op, Value, plain, walk
 
+_PAGES = ("streamlit", "gradio", "chainlit")
+"""Frameworks that run a script for each visitor."""
+
 
 def is_insisted_on(context: Context, reader: FilterReader, operation: Operation) -> bool:
     """An earlier test turns away a caller for whom the filter, or what decides on it, is empty."""
@@ -76,7 +79,8 @@ def named_by_client(context: Context, operation: Operation, marks: Sequence[Mark
 
 def is_for_operator(context: Context, frame: Frame) -> bool:
     """By its name, its folder, its route or what guards it."""
-    names = [frame.name, *frame.path.split("/")[:-1]]
+    is_page = frame.name == "main" and _imports_any(context, frame.path, _PAGES)
+    names = ["" if is_page else frame.name, *frame.path.split("/")[:-1]]
     if frame.qualified == context.own_frame.qualified:
         providers = filter(None, (getattr(value, "provider", None) for value in frame.parameters.values()))
         checks = [part for value in (*context.decorators, *providers) for part in walk(value, 12)]
@@ -90,7 +94,7 @@ def is_in_script(context: Context, operation: Operation) -> bool:
     """Under `if __name__ == "__main__"`, in a file that is no page of a web application."""
     tested = (part for test, _ in operation.event.guards for part in walk(test, 4))
     is_main = any(isinstance(part, Const) and part.value == "__main__" for part in tested)
-    return is_main and not _imports_any(context, context.frame.path, ("streamlit", "gradio", "chainlit"))
+    return is_main and not _imports_any(context, context.frame.path, _PAGES)
 
 
 def _imports_any(context: Context, path: str, packages: tuple[str, ...]) -> bool:

@@ -13,6 +13,7 @@ from cachelint.flow.values import (
     External,
     Instance,
     Item,
+    Map,
     Named,
     Param,
     Value,
@@ -54,6 +55,12 @@ def handle_of(evaluator: Evaluator, receiver: Value, depth: int = 0) -> Handle:
             following = evaluator.step(value)
             pending += reversed(_behind(evaluator, handle, value)) if following is None else [following]
     return handle
+
+
+def picks_from_mapping(evaluator: Evaluator, call: Call, handle: Handle) -> bool:
+    """`handles.get(key)`, whose argument is among the handle's `keys` and opens nothing."""
+    is_mapping = call.receiver is not None and isinstance(evaluator.reduce(call.receiver), Map)
+    return is_mapping and call.name in _PICKERS and len(handle.calls) > 1
 
 
 def _note(evaluator: Evaluator, handle: Handle, value: Value, depth: int) -> None:

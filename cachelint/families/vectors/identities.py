@@ -69,6 +69,10 @@ def is_container(name: str) -> bool:
     return stem.replace("_", "") in words.LISTS["container"]
 
 
+def is_session(vocabulary: Vocabulary, name: str) -> bool:
+    return vocabulary.kind(name) == Kind.SESSION
+
+
 def is_author(name: str) -> bool:
     """A field that tells who made an entry, which shared entries have too."""
     return field_stem(name) in _AUTHORS

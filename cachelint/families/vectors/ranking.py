@@ -102,7 +102,9 @@ def _search(context: Context, reader: FilterReader, event: Value, operands: list
             if _ranks(context, event, operand):
                 _read_checks(context, reader, operation, root)
                 return operation
-    if any(isinstance(p, Element) and isinstance(plain(p.base), Param) for o in operands for p in walk(o, 8)):
+    if any(
+        isinstance(p, Element) and isinstance(plain(p.base), Param) for o in operands for p in walk(o, 16)
+    ):
         context.ask_callers()
     return None
 
