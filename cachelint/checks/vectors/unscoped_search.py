@@ -8,6 +8,8 @@ from cachelint.families.vectors.identities import field_stem
 from cachelint.findings import Finding, Related
 
 CAUSE = "the scope that may not hold"
+_FAR = 4
+"""So many calls up, a principal in scope says little of entries that name none."""
 
 
 def check(search: Search) -> Finding | None:
@@ -26,6 +28,10 @@ def check(search: Search) -> Finding | None:
 def _lacks_narrower_scope(search: Search) -> Finding | None:
     """Beside a tenant that holds, an optional user only narrows the search; an allow-list guards it."""
     firm = search.firm("partition", "filter", "argument")
+    if any(scope.kind == USER and not scope.listed for scope in firm):
+        return None
+    if forgotten := _forgotten(search, firm):
+        return _ignores(search, forgotten)
     if any(scope.kind == USER for scope in firm):
         return None
     lists = [
@@ -40,6 +46,19 @@ def _lacks_narrower_scope(search: Search) -> Finding | None:
     return _fails_open(search, lists) or (
         _ignores(search, unused[0]) if unused and not search.resources else None
     )
+
+
+def _forgotten(search: Search, firm: list[VectorScope]) -> VectorScope | None:
+    """What the searching function is handed and never applies, where no other scope does its job.
+
+    A list of rights does not stand for the tenant that the entries name, nor a tenant for the list.
+    """
+    for scope in (each for each in search.scopes("ignored") if each.is_handed):
+        if scope.listed and not scope.is_weak and not any(each.listed for each in search.applied):
+            return scope
+        if scope.kind == TENANT and search.is_known_field(scope) and all(each.listed for each in firm):
+            return scope
+    return None
 
 
 def _can_be_planted(search: Search) -> Finding | None:
@@ -67,9 +86,7 @@ def _trusts_resource(search: Search, resources: list[VectorScope]) -> Finding | 
             f"use {search.mechanism(owner.kind)}."
         )
         return _finding(search, owner.kind, message, [Related(resources[0].span, "the client sends this")])
-    unused = [
-        s for s in search.scopes("ignored") if not s.is_weak and field_stem(s.label) in search.index.fields
-    ]
+    unused = [s for s in search.scopes("ignored") if not s.is_weak and search.is_known_field(s)]
     return (
         _ignores(search, unused[0]) if unused and all(scope.role == "filter" for scope in resources) else None
     )
@@ -128,20 +145,21 @@ def _has_no_scope(search: Search) -> Finding | None:
         for s in use.scopes
         if s.role == "reach" and s.kind == RESOURCE and field_stem(s.label) in index.fields - applied
     ]
-    if made_for and not search.applied_by_callers:
+    if made_for and not search.applied_by_callers and (owner or not search.may_be_made_for_caller):
         return _ignores(search, made_for[0])
     if owner and owner.is_certain:
         # Entries that name no owner may well be kept apart by the resource that they do name.
         has_resource = search.applied_by_callers and any(s.kind == RESOURCE for s in search.applied)
         is_at_hand = in_scope if owner.is_named or not has_resource else search.handed
-        is_evident = (is_at_hand or not search.applied_by_callers) and (
+        is_open = search.applied_by_callers or (use.callers and search.may_be_made_for_caller)
+        is_evident = (is_at_hand or not is_open) and (
             owner.is_named or not search.may_be_made_for_caller or (in_scope and not use.callers)
         )
         return _names_none(search, owner.kind) if is_evident else None
     if not in_scope or search.may_be_made_for_caller:
         return None
     if owner:
-        return _names_none(search, owner.kind)
+        return _names_none(search, owner.kind) if owner.is_named or len(use.callers) < _FAR else None
     # Nothing shows whose entries these are, and every route of an application has a user in scope.
     is_unseen = not (index.writes or index.table("columns") or use.callers or use.product.name == "unknown")
     is_wrapped = search.applied_by_callers or (use.action == "retriever" and use.callers)

@@ -29,4 +29,5 @@ def is_public(word: str) -> bool:
 
 def is_privileged(parts: Iterable[Value]) -> bool:
     names = (str(part.value) if isinstance(part, Const) else name_of(part) for part in parts)
-    return has_word(" ".join(names), "privileged")
+    said = " ".join(names)
+    return has_word(said, "privileged") or has_word(said, "tenancy-switch")

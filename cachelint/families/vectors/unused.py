@@ -5,12 +5,13 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.vectors import syntax
-from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, Role, VectorScope
+from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, USER, Role, VectorScope
 from cachelint.families.vectors.filters import FilterReader
 from cachelint.families.vectors.identities import is_container, kind_of
 from cachelint.families.vectors.values import FILTER_NAME, sources
@@ -29,6 +30,7 @@ from cachelint.flow.values import (
     Text,
     Value,
     plain,
+    walk,
 )
 
 _NO_OWNERS = ("passing-id", "shared-thing")
@@ -50,7 +52,9 @@ def ignored_by(context: Context, reader: FilterReader, frame: Frame) -> Iterator
             )
             held = reader.read(value).firm if is_filter else []
             passed = (mark.kind for mark in held if mark.field and mark.kind in PRINCIPALS)
-            if (kind := next(passed, _kind(context, name))) is not None:
+            if _is_allow_list(name):
+                yield replace(_scope(context, "ignored", USER, each, name, name in glanced_at), listed=True)
+            elif (kind := next(passed, _kind(context, name))) is not None:
                 yield _scope(context, "ignored", kind, each, name, name in glanced_at)
         yield from _built_in_vain(context, reader, each)
 
@@ -61,10 +65,10 @@ def _built_in_vain(context: Context, reader: FilterReader, frame: Frame) -> Iter
     for name, value in frame.variables.items() if "locals" not in used else ():
         if name in used or name in frame.parameters or name.startswith("_") or not name.isidentifier():
             continue
-        kind = _kind(context, name) if words.is_identifier(name) else None
+        kind = _kind(context, name) if name.endswith(("id", "pk")) else None
         if kind in PRINCIPALS or (kind and is_container(name)):
             yield VectorScope("ignored", kind, name, context.span(value), is_weak=name in glanced_at)
-        elif name.endswith("ids"):
+        elif name.endswith("ids") or _is_made_of_allow_list(context, name, value):
             for mark in reader.read(value).firm:
                 if mark.listed:
                     yield VectorScope("ignored", mark.kind, name, context.span(value), listed=True)
@@ -74,6 +78,17 @@ def _built_in_vain(context: Context, reader: FilterReader, frame: Frame) -> Iter
             for mark in marks:
                 label = mark.source.label if mark.kind else name
                 yield VectorScope("ignored", mark.kind, label, span, listed=mark.listed, field=mark.field)
+
+
+def _is_allow_list(name: str) -> bool:
+    """`allowed_companies`, or the `principals` that a caller acts as."""
+    is_several = words.words(name)[-1:] == ("principals",) or syntax.has_word(name, "allow-list")
+    return name.endswith("s") and not name.startswith(("_", "allow_")) and is_several and "type" not in name
+
+
+def _is_made_of_allow_list(context: Context, name: str, value: Value) -> bool:
+    given = (part.name for part in walk(value, 6) if isinstance(part, (Named, Param)))
+    return name.endswith("s") and not _is_filter(context, name, value) and any(map(_is_allow_list, given))
 
 
 def _is_filter(context: Context, name: str, value: Value) -> bool:
@@ -141,7 +156,15 @@ def dropped_in(context: Context, role: Role, values: Sequence[Value]) -> Iterato
         for name, value in frame.parameters.items():
             is_given = not isinstance(plain(value), Const) and not getattr(plain(value), "omitted", False)
             if is_given and value not in reached and (kind := _kind(context, name)):
-                yield _scope(context, role, kind, frame, name)
+                # A helper that acts on it in another way, as in a check of access, has not forgotten it.
+                is_acted_on = role == "ignored" and _is_checked(frame, value)
+                yield _scope(context, role, kind, frame, name, is_acted_on)
+
+
+def _is_checked(frame: Frame, parameter: Value) -> bool:
+    tests = {guard.test for event in frame.events for guard in event.guards[len(frame.guards) :]}
+    calls = (part for test in tests for part in walk(test, 12) if isinstance(part, Call))
+    return any(parameter in walk(call, 12) for call in calls)
 
 
 def _kind(context: Context, name: str) -> str | None:
