@@ -53,6 +53,8 @@ def of_variable(evaluator: Evaluator, variable: Named) -> Dependencies:
 
 def by_name(evaluator: Evaluator, name: str, value: Value, is_getter: bool = False) -> Dependencies:
     """`current_user` and a library's `get_org()`, where nothing can be seen behind them."""
+    if is_getter and words.is_ambient(name) and words.words(name)[-1] == "request":
+        return (_root(name, value, "request"),)
     kind = evaluator.vocabulary.kind(name) if name.islower() else None
     is_suspect = kind and (words.is_ambient(name) or (is_getter and kind in words.PRINCIPALS))
     return (_root(name, value),) if is_suspect else ()

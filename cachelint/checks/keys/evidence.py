@@ -134,7 +134,8 @@ def _counts(site: Site, part: Part) -> bool:
 
 def _dropped(site: Site) -> tuple[Part, ...]:
     """An id of unknown meaning counts if nothing in the key could stand for it, or if the value uses it."""
-    is_specific = coverage.scopes(site.key) or coverage.row_id(site.key)
+    is_loaded = any(part.source == "computed" and part.form != "number" for part in site.key)
+    is_specific = coverage.scopes(site.key) or coverage.row_id(site.key) or is_loaded
     used = [f"{part.label}." for part in site.inputs if site.computes and not (part.covered or part.tested)]
     return tuple(
         part
@@ -160,8 +161,9 @@ def _selectors(site: Site) -> tuple[Part, ...]:
 
 def _selects(part: Part) -> bool:
     is_detail = words.mentions("_".join(words.stem(part.label)[-1:]), "request-detail")
+    is_address = part.source == "parameter" and not part.optional and words.ends_with(part.label, "address")
     return (
-        coverage.is_identifier(part)
+        (coverage.is_identifier(part) or is_address)
         and part.source in ("parameter", "instance")
         and not (is_detail or part.omitted)
     )
@@ -177,6 +179,9 @@ def _weighed(site: Site, missing: tuple[Part, ...], is_read: bool) -> Verdict:
         return in_doubt("the entry's owner is compared with the caller")
     if not site.computes and (site.stores_identity or not is_read):
         return in_doubt("it records an identity" if is_read else "no read of this key was found")
+    is_a_feed = not (site.key or site.conversation) and all(use.action == "append" for use in site.uses)
+    if is_a_feed and not any(part.kind == Kind.MODEL for part in missing):
+        return in_doubt("it adds to one list, which may be meant for all")
     if all(map(_is_a_clients_secret, missing)):
         return in_doubt(f"`{missing[0].label}` may be the operator's own")
     if not site.computes and (loaded := next(filter(_is_loaded_field, site.key), None)):

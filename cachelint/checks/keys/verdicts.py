@@ -82,9 +82,10 @@ def _judged(site: Site, facts: Facts, is_read: bool) -> Judged:
     is_reported = not isinstance(verdict, Safe) and (isinstance(verdict, Leak) or facts.config.strict)
     case = Case(site, facts, verdict.inputs if is_reported and not isinstance(verdict, Safe) else ())
     is_legible = isinstance(verdict, Leak) or not (site.unseen or site.lifetime == "unknown")
+    collisions = _ABOUT_COLLISIONS if site.reads or site.writes else ()  # A delete serves nothing.
     faults = [
         fault
-        for group in (_ABOUT_SCOPE if is_legible else (optional_scope,), _ABOUT_COLLISIONS)
+        for group in (_ABOUT_SCOPE if is_legible else (optional_scope,), collisions)
         if (fault := next(filter(None, (rule.check(case) for rule in group)), None))
     ]
     if case.missing and not isinstance(verdict, Leak):

@@ -67,7 +67,6 @@ class Search:
             s
             for s in self.scopes("ignored")
             if not (s.is_weak and s.kind == USER and self.may_be_made_for_caller)
-            if s.is_handed or not s.is_weak or s.kind == TENANT or self.index.owner
         ]
         return [
             *principals,

@@ -60,8 +60,8 @@ def shortened(reader: "KeyReader", operation: Op) -> Inputs:
     subject, *bounds = operation.operands
     parts = derived(reader.read(subject))
     bits = _bits_kept(evaluator, operation, [evaluator.constant(bound, ...) for bound in bounds])
-    if bits is None:
-        return parts
+    if bits is None:  # It may be a template that cannot be seen, filled in with `%`.
+        return derived(reader.read_all(operation.operands)) if operation.operator == "Mod" else parts
     weak = f"a digest cut to {bits} bits" if bits < ENOUGH_BITS else ""
     return tuple(
         part._replace(weak=part.weak or weak) if part.hashed else part._replace(cut=part.form != "random")

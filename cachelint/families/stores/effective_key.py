@@ -55,7 +55,7 @@ def sketch_of(context: Context, operation: Operation) -> str:
     return " ".join(describe.sketch(context.keys, part) for part in whole_key(operation))
 
 
-def unseen_part(key: Sequence[Input], inputs: Sequence[Input], sketch: str) -> Input | None:
+def unseen_part(context: Context, key: Sequence[Input], inputs: Sequence[Input], sketch: str) -> Input | None:
     """A part that may hold any identity, since it is put together somewhere out of sight.
 
     One that also feeds the value is an input, and no ready-made key.
@@ -68,6 +68,7 @@ def unseen_part(key: Sequence[Input], inputs: Sequence[Input], sketch: str) -> I
             part.client
             or part.kind
             or part.source == "deployment"
+            or (part.source == "computed" and not context.inputs.read(part.value))
             or not feeding.isdisjoint((part.label, part.label.rpartition(".")[0]))
         ):
             continue
@@ -166,8 +167,10 @@ def whole_only(part: Input, inputs: Sequence[Input]) -> Input:
 
 def with_origin(context: Context, part: Input) -> Input:
     """Data that was worked out from a principal may or may not tell it from the others."""
-    if part.source != "computed" or part.kind or part.via or part.form == "number":
+    is_a_right = part.label == "condition" and any(isinstance(each, Call) for each in walk(part.value, 12))
+    if part.source != "computed" or part.kind or part.via or (part.form == "number" and not is_a_right):
         return part
+    part = part._replace(form="other") if is_a_right else part
     sources = (each for each in context.inputs.read(part.value) if each.exact and not each.tested)
     return part._replace(via=next((e.kind for e in sources if e.kind in (Kind.TENANT, Kind.USER)), None))
 

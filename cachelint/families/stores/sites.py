@@ -88,7 +88,7 @@ def site_of(
     refusal = comparison and guards.refusal(comparison)
     gate = guards.gate() if is_cache else None
     whole = (*written, *added)
-    unseen = unseen_part(written, inputs, "" if is_memoizer else sketch)
+    unseen = unseen_part(context, written, inputs, "" if is_memoizer else sketch)
     site = Site(
         chain=context.chain(main.event),
         store=store.home.name,

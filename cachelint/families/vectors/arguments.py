@@ -10,7 +10,7 @@ from cachelint.families.vectors.identities import kind_of
 from cachelint.families.vectors.models import VectorMethod, VectorStoreModel, catalog
 from cachelint.families.vectors.operations import Operation
 from cachelint.families.vectors.values import by_name, name_of, named_arguments, unseen_keywords, words_in
-from cachelint.flow.values import Attr, Call, Const, Param, Value
+from cachelint.flow.values import Attr, Call, Const, Map, Param, Value
 from cachelint.summaries import containers
 
 _NOT_A_PLACE = re.compile(
@@ -227,6 +227,9 @@ def is_by_similarity(context: Context, operation: Operation, given: dict[str, Va
     if store.query_classes:
         made = handle_of(evaluator, given["query"]).calls if "query" in given else []
         return not made or any(call.name in store.query_classes for call in made)
+    query = evaluator.reduce(given["query"]) if "query" in given else None
+    if isinstance(query, Map) and any(evaluator.constant(entry.key) == "bool" for entry in query.entries):
+        return "knn" in words_in(evaluator, [query])  # Elasticsearch's own client, beneath a wrapper.
     if not store.marker or name_of(operation.event) in store.marker:
         return True
     named = (name for name, value in given.items() if evaluator.constant(value, ...) is not None)

@@ -80,6 +80,8 @@ def is_author(name: str) -> bool:
 
 def sources_of(context: Context, value: Value) -> list[Source]:
     atoms = [atom for atom in context.keys.read(value) if atom.source != "deployment"]
+    # A credential that the code looks up for itself is the operator's, and picks no entries.
+    atoms = [a for a in atoms if not (a.kind == Kind.CREDENTIAL and a.source == "computed" and not a.hashed)]
     found = [_source(context, atom) for atom in atoms]
     is_setting = any(each.configured for each in found) and context.keys.is_deployment_wide(value)
     return [each for each in found if not (is_setting and each.configured)]

@@ -34,6 +34,8 @@ from cachelint.flow.values import (
 )
 
 _NO_OWNERS = ("passing-id", "shared-thing")
+_CLAUSES = frozenset({"bool", "must", "term", "terms", "$and", "filter"})
+_PARTITIONS = ("namespace", "partition")
 
 
 def ignored_by(context: Context, reader: FilterReader, frame: Frame) -> Iterator[VectorScope]:
@@ -95,7 +97,8 @@ def _is_filter(context: Context, name: str, value: Value) -> bool:
     """As opposed to a flag, or to what is left of a call that was made for its effect."""
     made = context.evaluator.options(value)
     is_built = any(isinstance(each, (Map, Seq, Text, Changed)) for each in made)
-    is_named = bool(FILTER_NAME.search(name)) or name in syntax.STRUCTURE
+    keys = (context.evaluator.constant(e.key) for each in made if isinstance(each, Map) for e in each.entries)
+    is_named = bool(FILTER_NAME.search(name)) or name in syntax.STRUCTURE or not _CLAUSES.isdisjoint(keys)
     return (is_built and is_named) or any(map(_is_filter_object, made))
 
 
@@ -168,7 +171,7 @@ def _is_checked(frame: Frame, parameter: Value) -> bool:
 
 
 def _kind(context: Context, name: str) -> str | None:
-    """Empty for a whole filter, and None for what is no scope."""
+    """Empty for a whole filter or a partition's name, and None for what is no scope."""
     kind = kind_of(context.evaluator.vocabulary, name)
     if name.startswith("_") or (
         kind not in PRINCIPALS and any(words.mentions(name, each) for each in _NO_OWNERS)
@@ -176,6 +179,8 @@ def _kind(context: Context, name: str) -> str | None:
         return None
     if not kind and is_container(name):
         return RESOURCE
+    if not kind and words.stem(name) in ((word,) for word in _PARTITIONS):
+        return ""
     return kind or ("" if FILTER_NAME.fullmatch(name.removesuffix("s")) else None)
 
 
