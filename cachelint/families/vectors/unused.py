@@ -35,7 +35,7 @@ from cachelint.flow.values import (
 
 _NO_OWNERS = ("passing-id", "shared-thing")
 _CLAUSES = frozenset({"bool", "must", "term", "terms", "$and", "filter"})
-_PARTITIONS = ("namespace", "partition")
+_PARTITIONS = (("namespace",), ("partition",))
 
 
 def ignored_by(context: Context, reader: FilterReader, frame: Frame) -> Iterator[VectorScope]:
@@ -179,7 +179,7 @@ def _kind(context: Context, name: str) -> str | None:
         return None
     if not kind and is_container(name):
         return RESOURCE
-    if not kind and words.stem(name) in ((word,) for word in _PARTITIONS):
+    if not kind and words.stem(name) in _PARTITIONS:
         return ""
     return kind or ("" if FILTER_NAME.fullmatch(name.removesuffix("s")) else None)
 
