@@ -299,8 +299,9 @@ class Evaluator:
             return self._after_call(value)
         if isinstance(value, Element):
             members = containers.items(self, value.base)
-            spreads = [m.value for m in members or () if isinstance(m, Spread)]
-            return spreads[0] if members and len(members) == len(spreads) == 1 else None
+            only = members[0] if members and len(members) == 1 else None
+            is_whole = isinstance(self.reduce(value.base), Seq) and value.base.frame.lifetime == "call"
+            return only.value if isinstance(only, Spread) else only if is_whole else None
         if isinstance(value, Op) and value.operator == "Mod":
             return texts.from_percent(self, value)
         return None

@@ -22,6 +22,7 @@ def vector_codes(folder, sample, form=1):
     source = re.sub(r"«(.*?)\|(.*?)»", lambda match: match[form], sample.partition("\n")[2])
     parts = ["main.py", *re.split(r"(?m)^--- (\S+)\n", source)]
     for name, text in zip(parts[::2], parts[1::2], strict=True):
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     return {finding.code for finding in analyse(folder).findings if finding.code.startswith("CL2")}
 

@@ -60,7 +60,9 @@ def _is_fixed_before_the_call(unseen: Part, site: Site) -> bool:
     """An object's own prefix cannot hold a principal that its method is given, call by call."""
     given = (part for part in site.inputs if part.source == "parameter" and coverage.is_private(part))
     return (
-        unseen.source == "instance" and site.computes and any(p.exact and p.kind == Kind.USER for p in given)
+        unseen.source == "instance"
+        and site.computes
+        and any(p.exact and p.kind in (Kind.TENANT, Kind.USER) for p in given)
     )
 
 

@@ -12,6 +12,7 @@ from cachelint.flow.values import (
     Changed,
     Choice,
     Const,
+    Element,
     Function,
     Item,
     Named,
@@ -48,12 +49,13 @@ def key_expression(key: Value, is_identity: Callable[[str], object]) -> Value:
         key = _definition(key)
         frame = key.frame
         passed = [key] if isinstance(key, Named) and key.scope == "parameter" else _parameters(key, frame)
+        is_one_of_many = any(isinstance(part, Element) for part in walk(key, 6))
         whole = [
             p
             for p in passed
             if p is key
             or words.ends_with(p.name, "key-prefix")
-            or _is_written_out(p, passed)
+            or (_is_written_out(p, passed) and not is_one_of_many)
             or _is_store_method(frame, p)
         ]
         adds_identity = any(is_identity(parameter.name) for parameter in passed if parameter not in whole)

@@ -22,6 +22,8 @@ from cachelint.flow.values import (
 from cachelint.principals.inputs import Input
 from cachelint.words import PRINCIPALS, Kind
 
+_REST = ("args", "kwargs", "kw", "kwds")
+
 
 def whole_key(operation: Operation) -> tuple[Value, ...]:
     return (*operation.store.home.outer_keys, *operation.key)
@@ -61,6 +63,8 @@ def unseen_part(context: Context, key: Sequence[Input], inputs: Sequence[Input],
     One that also feeds the value is an input, and no ready-made key.
     """
     feeding = {each.label for each in inputs if each.source == "parameter" or each.covered}
+    # A memoized function that looks its principal up is not also passed it.
+    is_ambient = any(each.is_principal and each.source == "context" for each in inputs)
     for part in sorted(key, key=lambda part: part.source != "parameter"):
         if part.form == "opaque":
             return part
@@ -68,6 +72,7 @@ def unseen_part(context: Context, key: Sequence[Input], inputs: Sequence[Input],
             part.client
             or part.kind
             or part.source == "deployment"
+            or (is_ambient and not sketch and part.label in _REST)
             or (part.source == "computed" and not context.inputs.read(part.value))
             or not feeding.isdisjoint((part.label, part.label.rpartition(".")[0]))
         ):
@@ -76,7 +81,9 @@ def unseen_part(context: Context, key: Sequence[Input], inputs: Sequence[Input],
         # The prefix of a client that was handed in is taken for a constant of the deployment.
         is_a_clients = part.source == "instance" and part.label.count(".") > 1
         if is_whole or (words.ends_with(part.label, "key-prefix") and not is_a_clients):
-            return part
+            # A factory's argument is fixed as early as a constructor's.
+            is_a_factorys = part.root is not None and part.root.frame in context.own_frame.nesting()[1:]
+            return part._replace(source="instance") if is_a_factorys else part
     return None
 
 
