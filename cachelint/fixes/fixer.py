@@ -109,7 +109,7 @@ class Fixer:
     def _vectors(self) -> Callable[[Finding], Plan]:
         from cachelint.fixes.vectors import VectorPlanner
 
-        return VectorPlanner(self._identities).plan
+        return VectorPlanner(self._identities, self.outcome.facts).plan
 
     @functools.cached_property
     def _salts(self) -> Callable[[Finding], Plan]:

@@ -82,8 +82,8 @@ def test_reads_writes_and_deletes_move_together(service, code, text, seen):
     ],
 )
 def test_a_use_that_cannot_move_stops_the_fix(service, more, reason):
-    service.write(app=f"{APP}\n{more}\n")
-    assert reason in service.refusal("CL202", "--unsafe-fixes")
+    service.write(app=f"{FILTERED}\n{more}\n")
+    assert reason in service.refusal("CL201", "--unsafe-fixes")
 
 
 QDRANT = """

@@ -12,10 +12,11 @@ from cachelint.fixes.source.module import editable, module_of, place, source
 from cachelint.fixes.source.paths import meaning_of
 from cachelint.fixes.source.signatures import names_in, unused_name
 from cachelint.fixes.source.syntax import function_of, imported_as, keyword, last_name, text_of
-from cachelint.fixes.vectors.indexes import CHROMA, Library
+from cachelint.fixes.vectors.indexes import CHROMA, PINECONE, QDRANT, Library
 from cachelint.flow.values import Call, Map, Op, Spread, Value
 from cachelint.summaries import containers
 
+LIBRARIES = (CHROMA, PINECONE, QDRANT)
 REMAINS = "A filter holds only where a search remembers it, so CL201 remains."
 
 
@@ -30,20 +31,41 @@ class Filterer:
     def scope(self, search: ast.Call, writes: Sequence[ast.Call]) -> None:
         meaning = self._wanted.meaning
         stored = {write: dict(self._stored(write)) for write in writes}
-        known = (pair for fields in stored.values() for pair in fields.items())
+        known = (pair for fields in stored.values() for pair in fields.items() if "." not in pair[0])
         field, value = next(known, (f"{meaning.noun}_{meaning.form or 'id'}", None))
-        # The filter must hold the identity in the form in which it is stored.
-        origin = self._draft.trace.evaluator.origin(value) if value else "builtins.str"
-        self._as_text = origin.startswith(("builtins.str", "uuid."))
+        self._match_form(value)
         for write in (each for each in writes if field not in stored[each]):
             self._store(write, field, self._value(write))
+        self._filter(search, field)
+
+    def apply_stored(self, search: ast.Call, writes: Sequence[ast.Call], shown: str) -> None:
+        """Filters on the field that every write fills with it. `shown` serves where they cannot be read."""
+        stored = [dict(self._stored(write)) for write in writes]
+        fields = {field for each in stored for field in each}
+        if len(fields) == 1 and all(stored):
+            field = fields.pop()
+            self._match_form(stored[0][field])
+        elif shown and fields <= {shown} and self._value(search) == self._wanted.code:  # It is text.
+            field = shown
+        else:
+            raise Unsure(f"not every write for the search at {place(search)} stores it in one field")
+        if meaning_of([field]).form != self._wanted.meaning.form:
+            raise Unsure(f"`{field}` may not hold `{self._wanted.code}`")
+        self._filter(search, field)
+
+    def _match_form(self, stored: Value | None) -> None:
+        """The filter must hold the identity in the form in which it is stored."""
+        origin = self._draft.trace.evaluator.origin(stored) if stored else "builtins.str"
+        self._as_text = origin.startswith(("builtins.str", "uuid."))
+
+    def _filter(self, search: ast.Call, field: str) -> None:
         self._draft.doubts.append(
             f"Entries with no `{field}` will not be found: add it to those that lack it."
         )
-        if self._library is CHROMA:
-            self._filter_chroma(search, f'{{"{field}": {self._value(search)}}}')
-        else:
+        if self._library is QDRANT:
             self._filter_qdrant(search, field, self._value(search))
+        else:
+            self._filter_by_dict(search, f'{{"{field}": {self._value(search)}}}')
 
     def _value(self, at: ast.AST) -> str:
         identity = self._identities.at(self._wanted, at)
@@ -53,9 +75,10 @@ class Filterer:
         return f"str({identity.code})" if self._as_text and not is_already_text else identity.code
 
     def _records(self, write: ast.Call) -> list[Value]:
-        """Qdrant's points, or Chroma's metadata."""
-        given = keyword(write, "metadatas" if self._library is CHROMA else "points")
-        given = given or (next(iter(write.args[1:]), None) if self._library is not CHROMA else None)
+        """Qdrant's points, Pinecone's vectors, or Chroma's metadata."""
+        given = keyword(write, {CHROMA: "metadatas", PINECONE: "vectors", QDRANT: "points"}[self._library])
+        if self._library is not CHROMA:
+            given = given or next(iter(write.args[self._library is QDRANT :]), None)
         evaluator = self._draft.trace.evaluator
         values = self._draft.trace.values(given) if given else []
         batches = (evaluator.reduce(each) for each in values)
@@ -67,12 +90,22 @@ class Filterer:
     def _stored(self, write: ast.Call) -> Iterator[tuple[str, Value]]:
         """The fields in which it stores the identity already."""
         evaluator = self._draft.trace.evaluator
+        owners = (self._wanted.meaning.noun,), self._wanted.meaning.owner
         for record in self._records(write):
             fields = evaluator.argument(record, "payload") if isinstance(record, Call) else record
-            for key, value, _ in containers.entries(evaluator, fields) or () if fields else ():
-                name = evaluator.constant(key)
-                if isinstance(name, str) and meaning_of([name]).owner == (self._wanted.meaning.noun,):
-                    yield name, value
+            if self._library is PINECONE:
+                fields = dict(self._entries(record)).get("metadata")
+            for name, value in self._entries(fields):
+                inner = self._entries(value) if self._library is QDRANT and name == "metadata" else ()
+                for path, held in [(name, value), *((f"{name}.{key}", each) for key, each in inner)]:
+                    if meaning_of(path.split(".")[-1:]).owner in owners:
+                        yield path, held
+
+    def _entries(self, fields: Value | None) -> Iterator[tuple[str, Value]]:
+        evaluator = self._draft.trace.evaluator
+        for key, value, _ in containers.entries(evaluator, fields) or () if fields else ():
+            if isinstance(name := evaluator.constant(key), str):
+                yield name, value
 
     def _store(self, write: ast.Call, field: str, value: str) -> None:
         if any(each.arg is None for each in write.keywords) or (self._library is CHROMA and write.args[1:]):
@@ -120,8 +153,11 @@ class Filterer:
                 Substitute(editable(payload), f'{{**({ORIGINAL} or {{}}), "{field}": {value}}}')
             )
 
-    def _filter_chroma(self, search: ast.Call, condition: str) -> None:
-        old = self._old_filter(search, "where", 1)
+    def _filter_by_dict(self, search: ast.Call, condition: str) -> None:
+        name, most_positional = ("where", 1) if self._library is CHROMA else ("filter", 0)
+        if last_name(search) != "query":
+            raise Unsure(f"the search at {place(search)} takes its filter in another way")
+        old = self._old_filter(search, name, most_positional)
         if old is None:
             code = condition
         elif isinstance(old, ast.Dict) and old.keys and all(map(text_of, old.keys)):
@@ -130,7 +166,7 @@ class Filterer:
             code = f'{{"$and": [{condition}, {source(old)}]}} if {source(old)} else {condition}'
         else:
             raise Unsure(f"the filter at {place(old)} cannot be read twice to add to it")
-        self._draft.changes.append(SetMembers(editable(search), (("where", code),)))
+        self._draft.changes.append(SetMembers(editable(search), ((name, code),)))
 
     def _filter_qdrant(self, search: ast.Call, field: str, value: str) -> None:
         if keyword(search, "prefetch"):

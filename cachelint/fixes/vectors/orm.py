@@ -10,7 +10,7 @@ from cachelint.fixes.plan import Retype, Unsure
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.module import editable, module_of, place, source
 from cachelint.fixes.source.paths import meaning_of
-from cachelint.fixes.source.syntax import Function, function_of, is_within, last_name, start, statement_of
+from cachelint.fixes.source.syntax import function_of, is_within, last_name, start, statement_of
 from cachelint.flow.values import Attr, walk
 from cachelint.words import words
 
@@ -38,13 +38,10 @@ def add_condition(
     nouns: Sequence[str],
 ) -> Identity:
     distance, order = ranking
-    function = function_of(order)
-    assert function is not None
-    assert isinstance(order.func, ast.Attribute)
     is_django = last_name(distance)[0].isupper()
     columns = [
         (kinds.index(kind), meaning_of([column]).noun not in nouns, number, model, column, kind)
-        for number, model in enumerate(_models(draft, distance, order, function, is_django))
+        for number, model in enumerate(_models(draft, distance, order, is_django))
         for column in _columns(draft, model, is_django)
         if (kind := draft.trace.vocabulary.kind(column)) in kinds and kind
     ]
@@ -55,19 +52,7 @@ def add_condition(
         except Unsure as doubt:
             doubts.append(doubt)
             continue
-        draft.use([identity])
-        draft.doubts.append(f"Searches will find only the rows whose `{column}` is `{identity.code}`.")
-        method = (
-            "where"
-            if "where" in module_of(order).named or "filter" not in module_of(order).named
-            else "filter"
-        )
-        step = (
-            f".filter({column}={identity.code})"
-            if is_django
-            else f".{method}({source(model)}.{column} == {identity.code})"
-        )
-        draft.changes.append(_before(order.func, step))
+        _add(draft, order, None if is_django else model, column, identity)
         return identity
     advice = f"Give the table a column for the {kinds[0]}, fill it, and filter on it."
     raise (
@@ -77,14 +62,38 @@ def add_condition(
     )
 
 
+def add_condition_on(draft: Draft, ranking: tuple[ast.Call, ast.Call], identity: Identity) -> None:
+    """On the column that has the identity's own name, if there is one."""
+    distance, order = ranking
+    is_django = last_name(distance)[0].isupper()
+    for model in _models(draft, distance, order, is_django):
+        if identity.code in _columns(draft, model, is_django):
+            _add(draft, order, None if is_django else model, identity.code, identity)
+            return
+
+
+def _add(draft: Draft, order: ast.Call, model: ast.expr | None, column: str, identity: Identity) -> None:
+    """Django's conditions name no model."""
+    assert isinstance(order.func, ast.Attribute)
+    draft.use([identity])
+    draft.doubts.append(f"Searches will find only the rows whose `{column}` is `{identity.code}`.")
+    method = (
+        "where" if "where" in module_of(order).named or "filter" not in module_of(order).named else "filter"
+    )
+    step = (
+        f".filter({column}={identity.code})"
+        if model is None
+        else f".{method}({source(model)}.{column} == {identity.code})"
+    )
+    draft.changes.append(_before(order.func, step))
+
+
 def _is_distance(call: ast.Call) -> bool:
     said = words(last_name(call))
     return len(said) > 1 and said[-1] in _DISTANCES
 
 
-def _models(
-    draft: Draft, distance: ast.Call, order: ast.Call, function: Function, is_django: bool
-) -> list[ast.expr]:
+def _models(draft: Draft, distance: ast.Call, order: ast.Call, is_django: bool) -> list[ast.expr]:
     """The table that is ranked, then those that the query joins to it."""
     parts = [part for value in draft.trace.values(order.func) for part in walk(value)]
     if is_django:
@@ -97,7 +106,7 @@ def _models(
     joined = [
         each.args[0]
         for each in joins
-        if isinstance(each, ast.Call) and each.args and is_within(each, function)
+        if isinstance(each, ast.Call) and each.args and is_within(each, function_of(order))
     ]
     return [each for each in (ranked, *joined) if isinstance(each, ast.expr)]
 

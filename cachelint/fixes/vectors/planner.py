@@ -3,6 +3,7 @@
 import ast
 import contextlib
 
+from cachelint.families.facts import Facts
 from cachelint.findings import Finding, Missing
 from cachelint.fixes.draft import Draft
 from cachelint.fixes.identities import Identities, Identity
@@ -10,19 +11,37 @@ from cachelint.fixes.plan import Plan, Unsure
 from cachelint.fixes.source.module import place
 from cachelint.fixes.source.syntax import last_name, text_of
 from cachelint.fixes.vectors import filters, orm, partitions
+from cachelint.fixes.vectors.carried import CarriedScopes
 from cachelint.fixes.vectors.conventions import Conventions
 from cachelint.fixes.vectors.indexes import Indexes, Library
 from cachelint.words import Kind, axis_of, words
 
 
 class VectorPlanner:
-    def __init__(self, identities: Identities) -> None:
+    def __init__(self, identities: Identities, facts: Facts) -> None:
         self._identities = identities
         self._flow = identities.flow
         self._indexes = Indexes(self._flow)
+        self._carried = CarriedScopes(identities, self._indexes, facts)
         self._plans: dict[object, Plan] = {}
 
     def plan(self, finding: Finding) -> Plan:
+        """A change to the search alone comes first, unless the finding asks for a tenant or a user."""
+        if not finding.missing and (plan := self._search_alone(finding)):
+            return plan
+        try:
+            return self._by_principal(finding)
+        except Unsure:
+            if finding.missing and (plan := self._search_alone(finding)):
+                return plan
+            raise
+
+    def _search_alone(self, finding: Finding) -> Plan | None:
+        calls = (each for each in self._candidates(finding) if isinstance(each, ast.Call))
+        plans = (self._carried.plan(finding, each) for each in calls if finding.code != "CL201")
+        return next(filter(None, plans), None)
+
+    def _by_principal(self, finding: Finding) -> Plan:
         draft = Draft(self._flow)
         for node in self._candidates(finding):
             if isinstance(node, ast.Call) and (library := self._indexes.library_of(node)):
