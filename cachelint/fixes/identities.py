@@ -27,11 +27,13 @@ from cachelint.fixes.source.syntax import (
     Function,
     ancestors,
     bind,
+    call_given,
     call_of,
     class_of,
     function_of,
     imported_as,
     is_within,
+    parameters,
     parent,
     start,
 )
@@ -116,6 +118,13 @@ class Identities:
             ):
                 node = [each for each in ancestors(where) if path_of(each) == around[-1]][-1]
                 return self._anchored(self._identity(kind, Mention(source(node), around[-1], node)), at)
+        if kind == Kind.USER and label[:3] == ("self", "request", "user") and presence.is_django(at):
+            for each in self._mentions.usable(at):  # A view's method is given its `self.request`.
+                if each.code == "request" and isinstance(scopes.bindings("request", at)[0], ast.arg):
+                    with contextlib.suppress(Unsure):
+                        return self.of_kind(kind, at)
+                    path = each.path._replace(names=("request", "user", "pk"))
+                    return Identity(kind, "request.user.pk", path, meaning_of(path.names))
         return self.of_kind(kind, at)
 
     def of_kind(self, kind: str, at: ast.AST) -> Identity:
@@ -199,7 +208,24 @@ class Identities:
                 is_passed = isinstance(scopes.bindings(each.path.root.id, each.path.root)[0], ast.arg)
                 if is_passed and each.path.names == wanted.path.names[-1:] and wanted.meaning.form != "id":
                     return self._identity(wanted.kind, each)
-            return wanted
+            return self._as_argument(wanted, function) or wanted
+
+    def _as_argument(self, wanted: Identity, function: Function) -> Identity | None:
+        """The one parameter through which a caller's identity arrives, whatever it is called there."""
+        home = function_of(wanted.path.root)
+        reads = [each.node for each in self._mentions.of(home) if each.code == wanted.code] if home else []
+        reached = self.flow.spread(
+            (each for each in reads if isinstance(each, ast.expr)),
+            lambda node: None if _is_passed_whole(node) else (),
+        )
+        given = {self.flow.parameter_given(each) for each in reached} & set(parameters(function))
+        for each in self._mentions.of(function) if len(given) == 1 else ():
+            if scopes.bindings(each.code, each.path.root) == list(given):
+                warning = f"Every caller of `{function.name}` must give an id as `{each.code}`."
+                return Identity(
+                    wanted.kind, each.code, each.path, meaning_of(each.path.names), warning=warning
+                )
+        return None
 
     def _lengths(self, label: Sequence[str], kind: str) -> list[int]:
         """How much of the path to keep: for `user.locale` the user, whose id covers all its fields."""
@@ -390,6 +416,10 @@ def _only(found: Sequence[tuple[Identity, Mention]], wanted: Identity | None, at
     if not likely or likely.kind == Kind.TENANT:
         raise Unsure(f"`{one}` or `{other}` may be the {ranked[0].kind} at {place(at)}")
     return likely._replace(doubt=f"At {place(at)}, `{likely.code}` is taken to own the entry.")
+
+
+def _is_passed_whole(node: ast.expr) -> bool:
+    return call_given(node) is not None or isinstance(parent(node), (ast.Assign, ast.AnnAssign))
 
 
 def _names(label: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from cachelint.fixes import presence
 from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source import scopes
-from cachelint.fixes.source.flow import Flow
+from cachelint.fixes.source.flow import RELATIONS, Flow
 from cachelint.fixes.source.module import module_of, place
 from cachelint.fixes.source.paths import Path, meaning_of, path_of
 from cachelint.fixes.source.syntax import Function, bind, call_given, call_of, last_name, parent
@@ -48,7 +48,7 @@ def _field_is_scalar(flow: Flow, holder: ast.AST, code: str) -> bool | None:
         field = Attr(value, code.rpartition(".")[2]).like(value)
         if declared := flow.trace.evaluator.types.declared(field):
             return any(getattr(each, "dotted", "").rpartition(".")[2] in _SCALARS for each in declared)
-        if last_name(flow.trace.evaluator.reduce(field).node) in ("ForeignKey", "OneToOneField"):
+        if last_name(flow.trace.evaluator.reduce(field).node) in RELATIONS:
             return False
     return None
 

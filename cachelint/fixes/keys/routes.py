@@ -1,6 +1,7 @@
 """The ways by which a key reaches an operation, directly or through the project's wrappers."""
 
 import ast
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -61,6 +62,7 @@ class Routes:
         self._trace = flow.trace
         self.stores = Stores(flow)
         self._builder = builder
+        self._configured = functools.cache(flow.configured)
         self._keyed: dict[Store, ByShape[Route]] = {}
         self._spelled: dict[tuple[ast.expr, Hops], list[str]] = {}
         self._shapes: dict[Route, list[str]] = {}
@@ -91,7 +93,7 @@ class Routes:
         return any(each.action == "write" for each in self.stores.table(store).keyed)
 
     def speller(self, marked: Sequence[Value] = ()) -> Speller:
-        return Speller(self._trace.evaluator, self._builder, marked)
+        return Speller(self._trace.evaluator, self._builder, marked, self._configured)
 
     def keys(self, route: Route) -> list[Value]:
         values = self._trace.values(route.operation.key, route.hops)

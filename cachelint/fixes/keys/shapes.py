@@ -36,6 +36,7 @@ HOLE, MARK, WILDCARD = "\0", "\1", "\2"
 """An input; the expression that a fix would wrap; the `*` of a scan's pattern."""
 
 _WORD = re.compile(r"[^\W_]+")
+_FIELD = re.compile(r"\{[^{}]*\}")
 _TEXT_METHODS = frozenset(
     "encode decode lower upper casefold strip lstrip rstrip replace hexdigest digest format".split()
 )
@@ -51,11 +52,18 @@ _MOST_DEPTH = 30
 class Speller:
     """Reads values as shapes. `literals` collects the expressions that give them their text."""
 
-    def __init__(self, evaluator: Evaluator, builder: str, marked: Collection[Value] = ()) -> None:
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        builder: str,
+        marked: Collection[Value] = (),
+        configured: Callable[[Value], Sequence[Value]] = lambda _: (),
+    ) -> None:
         self.literals: dict[ast.AST, str] = {}
         self._evaluator = evaluator
         self._builder = builder
         self._marked = marked
+        self._configured = configured
         self._known: dict[Value, list[str]] = {}
 
     def shapes(self, value: Value, depth: int = 0) -> list[str]:
@@ -85,7 +93,10 @@ class Speller:
             text = made.value.decode("latin-1") if isinstance(made.value, bytes) else str(made.value)
             self.literals[made.node] = self.literals.get(made.node, "") + f" {text}"
             return [text]
-        if options := alternatives(self._evaluator, made):
+        if isinstance(made, Choice):  # `prefix or "doc"`, where nothing gives a prefix.
+            if options := [each for each in made.options if not self._is_unset(each)]:
+                return [shape for option in options for shape in self.shapes(option, depth)]
+        if options := alternatives(self._evaluator, made) or self._configured(made):
             return [shape for option in options for shape in self.shapes(option, depth)]
         if isinstance(made, Text) or (isinstance(made, Op) and made.operator == "Add"):
             return self._joined(made.children(), "", depth)
@@ -98,6 +109,8 @@ class Speller:
             if made.name == "replace" and made.args[1:] and shapes == [HOLE]:  # One prefix for another.
                 prefixes = (each for each in self.shapes(made.args[1], depth) if has_text(each))
                 return [each + HOLE for each in prefixes if not each[-1].isalnum()]
+            if made.name == "format":  # The tracer fills in only the templates that it knows.
+                return [_FIELD.sub(HOLE, each) for each in shapes]
             return list(map(_CASES.get(made.name, str), shapes))
         if isinstance(made, Attr) and made.name == "__name__":
             if isinstance(cls := self._evaluator.reduce(made.base), Class):
@@ -109,6 +122,10 @@ class Speller:
         is_conversion = isinstance(made, Call) and made.name == "str"
         joined = self._joined(parts, ",", depth) if parts else []
         return joined if is_conversion else (f"<{each}>" for each in joined)
+
+    def _is_unset(self, value: Value) -> bool:
+        given = self._configured(self._evaluator.reduce(value))
+        return bool(given) and all(isinstance(each, Const) and each.value is None for each in given)
 
     def _ingredients(self, made: Value) -> Sequence[Value]:
         if isinstance(made, Call) and made.name == "dict" and made.keywords:

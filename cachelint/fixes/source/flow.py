@@ -5,6 +5,7 @@ look the other way.
 """
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -34,10 +35,13 @@ _CARRIERS = (ast.Await, ast.Starred, ast.List, ast.Set, ast.Tuple, ast.BoolOp)
 COPIERS = frozenset(
     {"list", "set", "tuple", "sorted", "iter", "next", "zip", "enumerate", "reversed", "cast"}
 )
+RELATIONS = frozenset({"ForeignKey", "OneToOneField"})
 _WALKERS = (ast.Starred, ast.For, ast.comprehension)
 _LISTS = (ast.List, ast.ListComp)
 FILLERS = frozenset({"append", "add", "extend"})
 _IMPORTED_OR_MEMBER = r"\.{}\b|import[\s\w,(#]*?\b{}\b|import \*"
+_OWN_CLASS = re.compile(r"\bcls\(|\btype\(self\)|__class__\(")
+_SETTINGS = "django.conf.settings"
 _COMMON = 25
 """A member whose name is in more files than this is looked for only on objects known to be of its class."""
 
@@ -141,7 +145,51 @@ class Flow:
             return found + self.members(scope, name)
         if isinstance(scopes.scope_of(next(iter(scopes.bindings(name, binding)), binding)), ast.Module):
             found += self._importers(name).get(module_of(binding).path, [])
+            if binding in self._settings(name):
+                reads = (
+                    each for module in self.code.modules_with(name) for each in module.named.get(name, ())
+                )
+                found += (
+                    each
+                    for each in reads
+                    if isinstance(each, ast.Attribute) and self.trace.origin(each.value) == _SETTINGS
+                )
         return found
+
+    def configured(self, value: values.Value) -> list[values.Value]:
+        """All that the project gives one of Django's settings or a constructor's option; empty if unknown."""
+        given: list[ast.expr | None] = []
+        if isinstance(value, values.External) and value.dotted.startswith(f"{_SETTINGS}."):
+            given += map(scopes.assigned_value, self._settings(value.dotted.removeprefix(f"{_SETTINGS}.")))
+        elif isinstance(value, values.Param) and isinstance(value.node, ast.arg):
+            given += self._options(value.node)
+        found = [self.trace.values(each) if each else [] for each in given]
+        return [each for some in found for each in some] if all(found) else []
+
+    def _settings(self, name: str) -> list[ast.AST]:
+        """Where it is assigned. A setting that is also named in a string may be read or changed unseen."""
+        if not name.isupper() or self.code.files_with(name, "[\"']{}[\"']"):
+            return []
+        return [
+            binding
+            for module in self.code.modules_with(name)
+            if "settings" in module.path
+            for binding in scopes.bindings_in(module.tree, name)
+        ]
+
+    def _options(self, parameter: ast.arg) -> list[ast.expr]:
+        """The default of a constructor's parameter, if the class is only ever called, and never with it."""
+        function, default = scopes.scope_of(parameter), default_of(parameter)
+        cls = parent(function)
+        is_constructor = isinstance(function, Function) and function.name == "__init__"
+        if not (default and is_constructor and isinstance(cls, ast.ClassDef)):
+            return []
+        calls = [call_of(each) for each in self.references(cls)]
+        for call in calls:
+            if not call or call.args or any(each.arg in (None, parameter.arg) for each in call.keywords):
+                return []
+        is_made_inside = any(_OWN_CLASS.search(ast.unparse(each)) for each in self.trace.ancestry(cls))
+        return [default] if calls and not is_made_inside else []
 
     def imported_from(self, libraries: Sequence[str]) -> list[ast.expr]:
         """Every read of a name that is imported from one of them."""
@@ -203,12 +251,21 @@ class Flow:
             for module in self.code.modules_with(name, r"\.{}\b"):
                 for node in module.named.get(name, ()):
                     if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
-                        classes = self.trace.classes(node.value)
+                        classes = self.trace.classes(node.value) or self._related(node.value)
                         if classes and not any(map(_is_protocol, classes)):
                             found[classes[0]].append(node)
                         elif classes or not self.trace.origin(node.value):
                             found[None].append(node)
         return self._namesakes[name]
+
+    def _related(self, field: ast.expr) -> list[ast.ClassDef]:
+        """The model that a foreign key of Django's holds."""
+        owners = self.trace.classes(field.value) if isinstance(field, ast.Attribute) else []
+        for binding in (each for cls in owners for each in scopes.bindings_in(cls, last_name(field))):
+            call = scopes.assigned_value(binding)
+            if isinstance(call, ast.Call) and last_name(call) in RELATIONS and call.args:
+                return self.trace.classes(call.args[0])
+        return []
 
     def objects_of(self, cls: ast.ClassDef) -> list[ast.expr]:
         def step(node: ast.expr) -> Iterable[ast.expr] | None:
