@@ -94,8 +94,8 @@ class Speller:
             self.literals[made.node] = self.literals.get(made.node, "") + f" {text}"
             return [text]
         if isinstance(made, Choice):  # `prefix or "doc"`, where nothing gives a prefix.
-            if options := [each for each in made.options if not self._is_unset(each)]:
-                return [shape for option in options for shape in self.shapes(option, depth)]
+            if given := [each for each in made.options if not self._is_unset(each)]:
+                return [shape for option in given for shape in self.shapes(option, depth)]
         if options := alternatives(self._evaluator, made) or self._configured(made):
             return [shape for option in options for shape in self.shapes(option, depth)]
         if isinstance(made, Text) or (isinstance(made, Op) and made.operator == "Add"):
