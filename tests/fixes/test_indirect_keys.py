@@ -171,3 +171,40 @@ def test_a_models_field_is_not_the_class_attribute_of_the_same_name(service):
     service.fix("CL101")
     app, db = loaded(service)
     assert [app.Summary().get(db, each) for each in "ab"] == ["a's summary v1", "b's summary v1"]
+
+
+MEMOIZED = """
+import functools
+from backend import cache, Database
+
+db = Database()
+
+def remembered(key_function):
+    def decorate(function):
+        @functools.wraps(function)
+        def wrapper(*args, **kwargs):
+            key = f"{function.__name__}:{key_function(*args, **kwargs)}"
+            if (text := cache.get(key)) is None:
+                cache.set(key, text := function(*args, **kwargs))
+            return text
+        return wrapper
+    return decorate
+
+@remembered(key_function=lambda tenant_id, name: name)
+def monthly_report(tenant_id: str, name: str):
+    return db.fetch(tenant_id, name)
+"""
+
+
+def test_the_key_function_of_the_projects_own_decorator(service):
+    service.write(app=MEMOIZED)
+    service.fix("CL101", "--unsafe-fixes")
+    app = service.load()
+    assert [app.monthly_report(each, name="x") for each in "aba"] == ["a's x v1", "b's x v1", "a's x v1"]
+    assert app.db.reads == 2
+
+
+@pytest.mark.parametrize("key", ['f"monthly_report:{name}"', 'f"{monthly_report.__name__}:{name}"'])
+def test_a_decorators_key_that_is_spelled_by_hand_is_left(service, key):
+    service.write(app=f"{MEMOIZED}\ndef forget(tenant_id: str, name):\n    cache.delete({key})\n")
+    assert "`monthly_report`" in service.refusal("CL101", "--unsafe-fixes")

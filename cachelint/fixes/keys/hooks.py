@@ -1,4 +1,4 @@
-"""Scopes a memoizer through the key function that its library accepts."""
+"""Scopes a memoizer through the key function that it accepts."""
 
 import ast
 
@@ -8,9 +8,11 @@ from cachelint.fixes.plan import SetMembers, Substitute, Unsure
 from cachelint.fixes.source import scopes, signatures
 from cachelint.fixes.source.module import editable, place, source
 from cachelint.fixes.source.syntax import (
+    call_of,
     class_of,
     is_in_decorator,
     is_method,
+    is_only_shown,
     keyword,
     last_name,
     parameters,
@@ -93,6 +95,23 @@ def flask_memoize(memoized: Memoized) -> None:
         raise Unsure(f"the decorator at {place(call)} has a `make_name` of its own")
     name = signatures.unused_name("name", {each.path.root.id for each in memoized.identities})
     _set(memoized, "make_name", f"lambda {name}: {memoized.scoped(name)}")
+
+
+def own(memoized: Memoized, hook: ast.Lambda) -> None:
+    """The project's decorator joins what `hook` gives to the function's name."""
+    name = memoized.function.name
+    _call(memoized)
+    _check_hook(memoized, hook)
+    for module in memoized.draft.code.modules_with(name):
+        for node in module.strings:
+            if name in (text_of(node) or "") and not is_only_shown(node):
+                raise Unsure(f"the key of `{name}` may be spelled at {place(node)}")
+    for each in memoized.draft.flow.references(memoized.function):
+        if not call_of(each):
+            raise Unsure(f"`{name}` is handed on at {place(each)}, perhaps to make its key")
+    memoized.draft.doubts.append(f"Code that spells the key of `{name}` by hand will miss its entries.")
+    scoped = _lambda(memoized, memoized.scoped(_called(memoized, hook)))
+    memoized.draft.changes.append(Substitute(editable(hook), scoped))
 
 
 def _call(memoized: Memoized, keeps_arguments: bool = False, has_key_hook: bool = False) -> ast.Call:
