@@ -1,4 +1,4 @@
-"""Strings that are put together: `+`, `%`, `format` and `join`, all as `Text`."""
+"""Strings that are put together: `+`, `%`, `format`, `join` and `replace`, all as `Text`."""
 
 import re
 import string
@@ -109,6 +109,17 @@ def from_join(evaluator: "Evaluator", separator: Value, call: Call) -> Value:
     for member in members:
         found += [separator, member] if found else [member]
     made: Text = Text(found).like(call)
+    return made
+
+
+def from_replace(evaluator: "Evaluator", template: Value, call: Call) -> Value | None:
+    """`"a:{id}".replace("{id}", x)`, where the text and the placeholder are constants."""
+    placeholder = literal(evaluator, call.args[0])
+    text = literal(evaluator, template) if placeholder else None
+    if not placeholder or text is None:
+        return None
+    between = [Const(part).like(template) for part in text.split(placeholder)]
+    made: Text = Text([piece for part in between for piece in (call.args[1], part)][1:]).like(call)
     return made
 
 

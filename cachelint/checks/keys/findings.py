@@ -38,7 +38,8 @@ def check(facts: Facts) -> Iterator[Finding]:
             group.sort(key=_precedence)
             first = group[0][0].site
             places: set[object] = {(first.span, code), (first.builder_span or first.span, first.sketch, code)}
-            if first.library == "dict" and first.lifetime == "process" and ":" in first.store_id:
+            is_a_classes_own = first.store_id.startswith(f"{first.span.path}:")
+            if first.library == "dict" and first.lifetime == "process" and is_a_classes_own:
                 places.add((first.store_id, code))  # One change mends a class's mapping for all of its keys.
             if reported.isdisjoint(places):
                 reported |= places

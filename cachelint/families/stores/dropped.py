@@ -100,7 +100,9 @@ def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Inp
     for name, variable in idle.items():
         is_a_service = name == "cls" or (name == "self" and not is_row(context, variable))
         for part in () if is_a_service else context.keys.read(variable):
-            is_named = words.is_identifier(name) and len(words.words(name)) > 1
+            is_named = (words.is_identifier(name) or words.ends_with(name, "address")) and len(
+                words.words(name)
+            ) > 1
             is_id = name in frame.parameters and (is_named or words.ends_with(name, "partition"))
             is_identity = part.kind in _IDENTITIES and part.exact
             if (is_identity or (is_id and not part.kind)) and not part.omitted and part.source != "computed":

@@ -47,7 +47,7 @@ class Source(NamedTuple):
 def field_stem(name: str) -> str:
     """`tenant` for `tenant_id`, `metadata.tenant`, `tenantIds` and `document__tenant__in`."""
     parts = [part for part in re.split(r"\.|__|/", name) if part and part not in _LOOKUPS]
-    return re.sub(r"_(ids?|uuids?|pk)(_list)?$", "", "_".join(words.words(parts[-1]))) if parts else ""
+    return re.sub(r"_(ids?|uuids?|pk|slug)(_list)?$", "", "_".join(words.words(parts[-1]))) if parts else ""
 
 
 def kind_of(vocabulary: Vocabulary, name: str) -> str:
@@ -55,6 +55,7 @@ def kind_of(vocabulary: Vocabulary, name: str) -> str:
     if not re.fullmatch(r"[\w.$/-]+", name):
         return ""
     is_id = words.is_identifier(re.sub(r"(s|_list|__in|\.keyword)+$", "", name))
+    is_id = is_id or name.endswith("_slug")
     stem = field_stem(name)
     kind = vocabulary.kind(f"{stem}_id" if is_id else stem)
     is_id = is_id and not words.ends_with(stem, "shared-thing")
@@ -64,7 +65,7 @@ def kind_of(vocabulary: Vocabulary, name: str) -> str:
 def is_container(name: str) -> bool:
     """Something that holds many entries, such as a project or a knowledge base, or its id."""
     stem = field_stem(name)
-    if words.is_identifier(name.removesuffix("s")):
+    if words.is_identifier(name.removesuffix("s")) or name.endswith("_slug"):
         return words.ends_with(stem, "container") or words.ends_with(stem, "container-by-id")
     return stem.replace("_", "") in words.LISTS["container"]
 
