@@ -207,7 +207,10 @@ class DependencyReader:
             return self._extended(self.read(holder), parameter.name, parameter)
         if parameter.frame.lifetime == "process" and parameter.frame.call is None:
             return ()  # of a function that sets the process up
-        cls = parameter.receiver_class
+        cls, frame = parameter.receiver_class, parameter.frame
+        if not (cls or parameter.omitted or frame.call) and (frame.generation or frame.function is None):
+            # It is given to an object somewhere else, and is no argument of the traced function.
+            return (Dependency("gap", (parameter.name,), parameter, direct=False),)
         found: Dependencies = (
             Dependency("instance" if cls else "parameter", (parameter.name,), parameter, parameter),
         )

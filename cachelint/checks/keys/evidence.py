@@ -136,6 +136,8 @@ def _counts(site: Site, part: Part) -> bool:
 
 def _dropped(site: Site) -> tuple[Part, ...]:
     """An id of unknown meaning counts if nothing in the key could stand for it, or if the value uses it."""
+    if any(part.label == "item" and part.source == "computed" for part in site.key):
+        return ()  # It goes through a collection, which may hold any of them.
     is_loaded = any(part.source == "computed" and part.form != "number" for part in site.key)
     is_specific = coverage.scopes(site.key) or coverage.row_id(site.key) or is_loaded
     used = [f"{part.label}." for part in site.inputs if site.computes and not (part.covered or part.tested)]
@@ -154,7 +156,8 @@ def _is_among(identifier: Part, paths: Sequence[str]) -> bool:
 
 def _selectors(site: Site) -> tuple[Part, ...]:
     """Ids that pick the value, under a key that picks nothing. One caller's row goes to the next."""
-    if not site.computes or site.keyless or coverage.scopes(site.key) or coverage.row_id(site.key):
+    has_id = any(coverage.is_identifier(part) and not part.omitted for part in site.key)
+    if not site.computes or site.keyless or coverage.scopes(site.key) or has_id:
         return ()
     if any(words.words(part.label)[-1:] == ("key",) for part in site.key):
         return ()  # Its maker may have put them in.

@@ -84,12 +84,6 @@ def _opened(evaluator: Evaluator, run: Sequence[Value]) -> list[Value]:
     return found
 
 
-def _may_spill(text: _Field, field: _Field) -> bool:
-    """Across a word, only between two names that principals choose for themselves."""
-    are_names = field.is_free_text and all(part.is_principal for part in (*text.parts, *field.parts))
-    return text.is_free_text and (text.stretch == field.stretch or are_names)
-
-
 def _ambiguity(fields: Sequence[_Field], position: int) -> str:
     field = fields[position]
     for left in (position - 1, position):
@@ -97,8 +91,10 @@ def _ambiguity(fields: Sequence[_Field], position: int) -> str:
             first, second = fields[left : left + 2]
             if not first.is_fixed_width and not second.is_fixed_width:
                 return f"has no separator between it and `{(first if field is second else second).label}`"
-    before = [other for other in fields[:position] if _may_spill(other, field)]
-    after = [other for other in fields[position + 1 :] if _may_spill(other, field)]
+    before = [other for other in fields[:position] if other.is_free_text and other.stretch == field.stretch]
+    after = [
+        other for other in fields[position + 1 :] if other.is_free_text and other.stretch == field.stretch
+    ]
     if (before and after) or (field.is_free_text and (before or after)):
         neighbour = after[0] if after else before[-1]
         return f"stands beside free text, `{neighbour.label}`, and either can contain the separator"

@@ -230,7 +230,10 @@ class KeyReader:
         if all(part.direct for part in parts):
             form = self._inputs.form(named.name, named.annotation and named.annotation[0])
             parts = tuple(self._inputs.renamed(part, named.name) for part in parts)
-            return tuple(p._replace(form=form) if form in ("uuid", "number") else p for p in parts)
+            return tuple(
+                p._replace(form=form) if form in ("uuid", "number") and p.form != "random" else p
+                for p in parts
+            )
         if len(parts) == 1 and parts[0].source == "computed" and parts[0].label.endswith("()"):
             if not (parts[0].hashed or parts[0].kind or parts[0].form in ("random", "opaque", "number")):
                 found = self._computed(named.name, named, parts[0].via)

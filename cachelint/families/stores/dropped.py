@@ -47,8 +47,7 @@ def by_builders(context: Context, key: Sequence[Value], held: Sequence[Input]) -
         # A builder of several keys at once uses what any of them holds.
         parts = context.keys.read(result) if result else ()
         used.update(value for part in parts if part.label == "condition" for value in walk(part.value, 30))
-        if not any(isinstance(part.value, Element) for part in parts):  # which may be of any argument
-            yield from _unused(context, frame, used, (*held, *parts))
+        yield from _unused(context, frame, used, (*held, *parts))
 
 
 def by_accessor(
