@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal
 
-from cachelint.flow.values import Call, Exit, Function, Guards, Value
+from cachelint.flow.values import Call, Exit, Function, Guard, Guards, Value
 
 Lifetime = Literal["process", "instance", "call"]
 Variables = dict[str, Value]
@@ -65,6 +65,10 @@ class Frame:
     @property
     def symbol(self) -> str:
         return self.name.partition("#")[0]
+
+    def own_guards(self) -> set[Guard]:
+        """The conditions that its events run under, without those that it was called under."""
+        return {guard for event in self.events for guard in event.guards[len(self.guards) :]}
 
     def nesting(self) -> list["Frame"]:
         """This frame and those of the functions that it is written inside, innermost first."""

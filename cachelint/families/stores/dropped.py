@@ -39,10 +39,10 @@ _MOST_VALUES = 200
 def by_builders(context: Context, key: Sequence[Value], held: Sequence[Input]) -> Iterator[Input]:
     """A test of an identity is a use only if it decides which key is given."""
     for frame in _builders(context, key):
-        tests = [guard.test for event in frame.events for guard in event.guards[len(frame.guards) :]]
+        tests = {guard.test for guard in frame.own_guards()}
         result = context.evaluator.result(frame)
         made_from = walk(result, _MOST_VALUES) if result else []
-        used = {value for each in set(tests).intersection(made_from) for value in walk(each, 30)}
+        used = {value for each in tests.intersection(made_from) for value in walk(each, 30)}
         used.update(each.base for each in made_from if isinstance(each, Attr))
         # A builder of several keys at once uses what any of them holds.
         parts = context.keys.read(result) if result else ()
@@ -98,15 +98,17 @@ def _unused(context: Context, frame: Frame, used: set[Value], held: Sequence[Inp
         idle |= {name: frame.variables[name] for name in wanted if name.isidentifier() and name != "_"}
     for name, variable in idle.items():
         is_a_service = name == "cls" or (name == "self" and not is_row(context, variable))
+        is_id = name in frame.parameters and _is_named_like_an_id(name)
         for part in () if is_a_service else context.keys.read(variable):
-            is_named = (words.is_identifier(name) or words.ends_with(name, "address")) and len(
-                words.words(name)
-            ) > 1
-            is_id = name in frame.parameters and (is_named or words.ends_with(name, "partition"))
             is_identity = part.kind in _IDENTITIES and part.exact
             if (is_identity or (is_id and not part.kind)) and not part.omitted and part.source != "computed":
                 if not any(_stands_for(each, part) for each in held):
                     yield part
+
+
+def _is_named_like_an_id(name: str) -> bool:
+    picks_one = words.is_identifier(name) or words.ends_with(name, "address")
+    return (picks_one and len(words.words(name)) > 1) or words.ends_with(name, "partition")
 
 
 def _is_unpacked(variable: Value) -> bool:

@@ -64,8 +64,7 @@ class Lookup:
 
 
 def tests_result(frame: Frame, reads: Set[Value]) -> bool:
-    guards = {guard for event in frame.events for guard in event.guards[len(frame.guards) :]}
-    return any(_is_about(guard, reads, None) for guard in guards)
+    return any(_is_about(guard, reads, None) for guard in frame.own_guards())
 
 
 def is_served(frame: Frame, value: Value, event: Value) -> bool:

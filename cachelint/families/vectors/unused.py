@@ -165,7 +165,7 @@ def dropped_in(context: Context, role: Role, values: Sequence[Value]) -> Iterato
 
 
 def _is_checked(frame: Frame, parameter: Value) -> bool:
-    tests = {guard.test for event in frame.events for guard in event.guards[len(frame.guards) :]}
+    tests = {guard.test for guard in frame.own_guards()}
     calls = (part for test in tests for part in walk(test, 12) if isinstance(part, Call))
     return any(parameter in walk(call, 12) for call in calls)
 
