@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from cachelint import engine
+from cachelint import engine, pipeline
 from cachelint.fixes import Fix, Fixer, Refusal
 from cachelint.fixes.keys.planner import KeyPlanner
 from cachelint.fixes.plan import ORIGINAL, Plan, Substitute
@@ -136,6 +136,14 @@ def test_a_warm_run_plans_nothing_until_a_file_changes(service, monkeypatch):
         assert service.workspace.report()["findings"][0]["fixable"]
     service.write(edit="def purge(bus):\n    bus.send('report:*')\n")
     assert not service.workspace.report()["findings"][0]["fixable"]
+
+
+def test_a_finding_read_back_from_disk_is_not_planned_again(service, monkeypatch):
+    service.write(app=APP.replace("tenant_id", "clinic_id").replace('f"report:{name}"', '"report"'))
+    first = service.workspace.report()["findings"]
+    monkeypatch.setattr(pipeline, "_remembered", {})
+    monkeypatch.delattr(Fixer, "plan")
+    assert service.workspace.report()["findings"] == first != []
 
 
 def test_a_plain_check_never_loads_libcst(leaky):

@@ -80,8 +80,11 @@ def _finding(group: Sequence[tuple[Judged, Fault]], uses: Sequence[Use]) -> Find
 def _missing(judged: Judged, fault: Fault) -> tuple[Missing, ...]:
     weak = [p for p in judged.site.key if p.exact and not p.from_store and fault.code in ("CL105", "CL106")]
     uncovered = judged.verdict.inputs if isinstance(judged.verdict, Leak) else ()
+    # Plain text, so that a finding has the same digest when it is read back from the cache.
     found = (
-        Missing(part.kind or Kind.TENANT, part.label, part.span, bool(part.client) and not part.authorised)
+        Missing(
+            str(part.kind or Kind.TENANT), part.label, part.span, bool(part.client) and not part.authorised
+        )
         for part in (*fault.parts, *weak, *(part for part in uncovered if part.exact))
         if part.kind != Kind.MODEL and (part.kind or part in uncovered)
     )
