@@ -154,7 +154,9 @@ class Draft:
 
     def _is_ours(self, mention: ast.AST) -> bool:
         origin = imported_as(mention) if isinstance(mention, ast.alias) else self.trace.origin(mention)
-        return origin.startswith("cachelint.guard") or builder.is_builder(self.code, self.flow.home(mention))
+        return origin.startswith("cachelint.guard") or builder.is_builder(
+            self.code, self.flow.imports.home(mention)
+        )
 
     def _configured(self, dotted: str, module: Module) -> str:
         home, _, function = dotted.rpartition(".")

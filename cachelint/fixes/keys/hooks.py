@@ -160,7 +160,7 @@ def _check_hook(memoized: Memoized, hook: ast.expr) -> None:
     for node in ast.walk(hook):
         if isinstance(node, ast.Constant):
             memoized.check_no_one_spells(node)
-        elif isinstance(node, ast.Name) and scopes.is_global(node) and memoized.draft.flow.home(node):
+        elif isinstance(node, ast.Name) and scopes.is_global(node) and memoized.draft.flow.imports.home(node):
             for mention in memoized.draft.flow.variable(node):
                 if not is_in_decorator(mention):
                     raise Unsure(f"`{node.id}` is also used at {place(mention)}, perhaps for this key")

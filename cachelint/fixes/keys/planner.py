@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cachelint.findings import Finding, Missing, Span
 from cachelint.fixes.draft import KEYWORDS, Draft, builder_name
-from cachelint.fixes.identities import Identities, Identity
+from cachelint.fixes.identities import Identities, Identity, Lack
 from cachelint.fixes.keys import invalidation, memoizers, templates, truncation
 from cachelint.fixes.keys.finder import KeyFinder
 from cachelint.fixes.keys.key import Key
@@ -22,6 +22,7 @@ _KINDS = {"CL101": (Kind.TENANT, Kind.USER), "CL102": (Kind.USER,), "CL103": (Ki
 class KeyPlanner:
     def __init__(self, identities: Identities) -> None:
         self._identities = identities
+        self._lack = Lack(identities)
         self._flow = identities.flow
         self._finder = KeyFinder(self._flow, builder_name(self._flow))
         self._plans: dict[object, Plan] = {}
@@ -85,7 +86,7 @@ class KeyPlanner:
             if missing in fallbacks and (found or finding.missing):
                 break
             try:
-                identity = self._identities.wanted(missing, at)
+                identity = self._lack.wanted(missing, at)
                 found.setdefault(identity.path.names, identity)
             except Unsure as doubt:
                 doubts.append(doubt)

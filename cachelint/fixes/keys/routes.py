@@ -12,6 +12,7 @@ from cachelint.fixes.plan import Unsure
 from cachelint.fixes.source import scopes
 from cachelint.fixes.source.flow import Flow
 from cachelint.fixes.source.module import place
+from cachelint.fixes.source.options import configured
 from cachelint.fixes.source.syntax import (
     Function,
     ancestors,
@@ -62,7 +63,7 @@ class Routes:
         self._trace = flow.trace
         self.stores = Stores(flow)
         self._builder = builder
-        self._configured = functools.cache(flow.configured)
+        self._configured = functools.cache(functools.partial(configured, flow))
         self._keyed: dict[Store, ByShape[Route]] = {}
         self._spelled: dict[tuple[ast.expr, Hops], list[str]] = {}
         self._shapes: dict[Route, list[str]] = {}

@@ -149,7 +149,7 @@ class Stores:
         if store.binding is not None:
             is_named = scopes.bound_name(store.binding) or isinstance(store.binding, ast.Attribute)
             return self._flow.references(store.binding) if is_named else self._flow.variable(store.binding)
-        return self._flow.imported_from(_REDIS if store.name == "redis" else (store.name,))
+        return self._flow.imports.of_libraries(_REDIS if store.name == "redis" else (store.name,))
 
     def _opens(self, handle: ast.expr, store: Store) -> ast.expr | None:
         """The next link of `redis.Redis(...).pipeline()` or `caches["default"]`."""

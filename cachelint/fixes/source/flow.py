@@ -5,11 +5,11 @@ look the other way.
 """
 
 import ast
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
-from cachelint.fixes.source import scopes
+from cachelint.fixes.source import scopes, settings
+from cachelint.fixes.source.imported import Imports
 from cachelint.fixes.source.module import module_of
 from cachelint.fixes.source.syntax import (
     Function,
@@ -21,7 +21,6 @@ from cachelint.fixes.source.syntax import (
     class_of,
     default_of,
     function_of,
-    imported_as,
     is_method,
     last_name,
     parameters,
@@ -29,7 +28,6 @@ from cachelint.fixes.source.syntax import (
 )
 from cachelint.fixes.source.tracing import Trace
 from cachelint.flow import values
-from cachelint.models import is_under
 
 _CARRIERS = (ast.Await, ast.Starred, ast.List, ast.Set, ast.Tuple, ast.BoolOp)
 COPIERS = frozenset(
@@ -39,9 +37,6 @@ RELATIONS = frozenset({"ForeignKey", "OneToOneField"})
 _WALKERS = (ast.Starred, ast.For, ast.comprehension)
 _LISTS = (ast.List, ast.ListComp)
 FILLERS = frozenset({"append", "add", "extend"})
-_IMPORTED_OR_MEMBER = r"\.{}\b|import[\s\w,(#]*?\b{}\b|import \*"
-_OWN_CLASS = re.compile(r"\bcls\(|\btype\(self\)|__class__\(")
-_SETTINGS = "django.conf.settings"
 _COMMON = 25
 """A member whose name is in more files than this is looked for only on objects known to be of its class."""
 
@@ -51,7 +46,7 @@ class Flow:
         self.trace = trace
         self._seen_by: dict[ast.Name, set[ast.AST]] = {}
         self.code = trace.code
-        self._imported: dict[str, dict[str, list[ast.expr]]] = {}
+        self.imports = Imports(trace)
         self._members: dict[tuple[ast.ClassDef | None, str], list[ast.expr]] = {}
         self._namesakes: dict[str, dict[ast.ClassDef | None, list[ast.expr]]] = {}
         self._reaches: dict[ast.expr, set[ast.expr]] = {}
@@ -144,74 +139,9 @@ class Flow:
         if isinstance(scope, ast.ClassDef):
             return found + self.members(scope, name)
         if isinstance(scopes.scope_of(next(iter(scopes.bindings(name, binding)), binding)), ast.Module):
-            found += self._importers(name).get(module_of(binding).path, [])
-            if binding in self._settings(name):
-                reads = (
-                    each for module in self.code.modules_with(name) for each in module.named.get(name, ())
-                )
-                found += (
-                    each
-                    for each in reads
-                    if isinstance(each, ast.Attribute) and self.trace.origin(each.value) == _SETTINGS
-                )
+            found += self.imports.importers(name).get(module_of(binding).path, [])
+            found += settings.reads(self.trace, binding, name)
         return found
-
-    def configured(self, value: values.Value) -> list[values.Value]:
-        """All that the project gives one of Django's settings or a constructor's option; empty if unknown."""
-        given: list[ast.expr | None] = []
-        if isinstance(value, values.External) and value.dotted.startswith(f"{_SETTINGS}."):
-            given += map(scopes.assigned_value, self._settings(value.dotted.removeprefix(f"{_SETTINGS}.")))
-        elif isinstance(value, values.Param) and isinstance(value.node, ast.arg):
-            given += self._options(value.node)
-        found = [self.trace.values(each) if each else [] for each in given]
-        return [each for some in found for each in some] if all(found) else []
-
-    def _settings(self, name: str) -> list[ast.AST]:
-        """Where it is assigned. A setting that is also named in a string may be read or changed unseen."""
-        if not name.isupper() or self.code.files_with(name, "[\"']{}[\"']"):
-            return []
-        return [
-            binding
-            for module in self.code.modules_with(name)
-            if "settings" in module.path
-            for binding in scopes.bindings_in(module.tree, name)
-        ]
-
-    def _options(self, parameter: ast.arg) -> list[ast.expr]:
-        """The default of a constructor's parameter, if the class is only ever called, and never with it."""
-        function, default = scopes.scope_of(parameter), default_of(parameter)
-        cls = parent(function)
-        is_constructor = isinstance(function, Function) and function.name == "__init__"
-        if not (default and is_constructor and isinstance(cls, ast.ClassDef)):
-            return []
-        calls = [call_of(each) for each in self.references(cls)]
-        for call in calls:
-            if not call or call.args or any(each.arg in (None, parameter.arg) for each in call.keywords):
-                return []
-        is_made_inside = any(_OWN_CLASS.search(ast.unparse(each)) for each in self.trace.ancestry(cls))
-        return [default] if calls and not is_made_inside else []
-
-    def imported_from(self, libraries: Sequence[str]) -> list[ast.expr]:
-        """Every read of a name that is imported from one of them."""
-        return [
-            load
-            for library in libraries
-            for module in self.code.modules_with(library, r"(?:from|import|,) +{}\b")
-            for alias in module.imports
-            if is_under(imported_as(alias), libraries) or is_under(alias.name, libraries)
-            for load in (*scopes.loads(alias), *self._reexports(alias))
-        ]
-
-    def _reexports(self, alias: ast.alias) -> Iterator[ast.expr]:
-        """After `from app.caching import cache`, where that module only imports it."""
-        name, path = alias.asname or alias.name, module_of(alias).path
-        stem = path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-        for module in (
-            self.code.modules_with(stem, rf"\b{{}} import [\w\s,(]*?\b{name}\b") if name.islower() else ()
-        ):
-            for other in (each for each in module.imports if each.name == name):
-                if self.code.imported_file(module.path, imported_as(other).removesuffix(f".{name}")) == path:
-                    yield from scopes.loads(other)
 
     def calls(self, function: Function) -> list[ast.Call]:
         owner = parent(function)
@@ -279,40 +209,6 @@ class Flow:
             inside = (each for known in self.trace.ancestry(cls) for each in _receivers(known))
             self._objects[cls] = [*self.spread(self.references(cls), step), *inside]
         return self._objects[cls]
-
-    def _importers(self, name: str) -> dict[str, list[ast.expr]]:
-        """Mentions of a module-level name outside its own file, by the path of that file."""
-        if name not in self._imported:
-            found = self._imported.setdefault(name, defaultdict(list))
-            for module in self.code.modules_with(name, _IMPORTED_OR_MEMBER):
-                for node in module.named.get(name, ()):
-                    if isinstance(node, ast.alias):
-                        mentions: list[ast.expr] = list(scopes.loads(node))
-                    elif isinstance(node, ast.Attribute):
-                        mentions = [node] * isinstance(node.ctx, ast.Load)
-                    else:  # One that a star may have imported.
-                        mentions = (
-                            [node] if isinstance(node, ast.Name) and not scopes.bindings(name, node) else []
-                        )
-                    if mentions:
-                        found[self.home(node)] += mentions
-        return self._imported[name]
-
-    def home(self, mention: ast.AST) -> str:
-        """The file that defines what a name or an import means; empty for a library's."""
-        evaluator, path = self.trace.evaluator, module_of(mention).path
-        if scopes.bound_name(mention) and not isinstance(mention, ast.alias):
-            return path
-        stages = self.trace.stages(mention) if isinstance(mention, ast.expr) else None
-        if isinstance(mention, ast.alias):
-            use = values.Unknown().at(mention, evaluator.trace_statements(path, "<module>", []))
-            stages = evaluator.steps(evaluator.names.imported(path, imported_as(mention), use))
-        for stage in stages or ():
-            if isinstance(stage, (values.Function, values.Class)):
-                return "" if "." in stage.name else stage.path
-            if isinstance(stage, values.Named) and stage.scope in ("module", "class", "field"):
-                return stage.home
-        return ""
 
     def readers(self, target: ast.expr) -> list[ast.expr]:
         """The reads that an assignment reaches."""

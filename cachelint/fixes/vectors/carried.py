@@ -9,7 +9,7 @@ from cachelint.families.vectors.facts import RESOURCE, VectorTable, VectorUse
 from cachelint.findings import Finding, Missing
 from cachelint.fixes import presence
 from cachelint.fixes.draft import Draft
-from cachelint.fixes.identities import Identities, Identity
+from cachelint.fixes.identities import Identities, Identity, Lack
 from cachelint.fixes.plan import Plan, Unsure
 from cachelint.fixes.source.module import module_of
 from cachelint.fixes.source.paths import meaning_of
@@ -21,6 +21,7 @@ from cachelint.fixes.vectors.indexes import QDRANT, Indexes, Library
 class CarriedScopes:
     def __init__(self, identities: Identities, indexes: Indexes, facts: Facts) -> None:
         self._identities = identities
+        self._lack = Lack(identities)
         self._indexes = indexes
         self._facts = facts
 
@@ -44,7 +45,7 @@ class CarriedScopes:
         )
         for missing in dict.fromkeys([*finding.missing, *ignored]):
             try:
-                found = self._identities.at(self._identities.wanted(missing, at), at)
+                found = self._identities.at(self._lack.wanted(missing, at), at)
             except Unsure:
                 continue
             # Leaving it out may be how a caller asks for everything.

@@ -165,7 +165,7 @@ class Indexes:
                     raise Unsure(f"the index is also used at {place(handle)}, in a way that cannot be scoped")
 
     def _entry_calls(self, library: Library) -> Iterator[ast.Call]:
-        sources = self._flow.imported_from(library.imports)
+        sources = self._flow.imports.of_libraries(library.imports)
         self._handles[library] = self._flow.spread(sources, lambda node: self._step(node, library))
         for handle in self._handles[library]:
             method = parent(handle)

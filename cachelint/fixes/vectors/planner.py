@@ -6,7 +6,7 @@ import contextlib
 from cachelint.families.facts import Facts
 from cachelint.findings import Finding, Missing
 from cachelint.fixes.draft import Draft
-from cachelint.fixes.identities import Identities, Identity
+from cachelint.fixes.identities import Identities, Identity, Lack
 from cachelint.fixes.plan import Plan, Unsure
 from cachelint.fixes.source.module import place
 from cachelint.fixes.source.syntax import last_name, text_of
@@ -20,6 +20,7 @@ from cachelint.words import Kind, axis_of, words
 class VectorPlanner:
     def __init__(self, identities: Identities, facts: Facts) -> None:
         self._identities = identities
+        self._lack = Lack(identities)
         self._flow = identities.flow
         self._indexes = Indexes(self._flow)
         self._carried = CarriedScopes(identities, self._indexes, facts)
@@ -88,8 +89,8 @@ class VectorPlanner:
         *options, last = finding.missing[:1] or [Missing(kind) for kind in _kinds(finding)]
         for missing in options:
             with contextlib.suppress(Unsure):
-                return self._identities.wanted(missing, search)
-        return self._identities.wanted(last, search)
+                return self._lack.wanted(missing, search)
+        return self._lack.wanted(last, search)
 
 
 def _kinds(finding: Finding) -> list[str]:
