@@ -1,14 +1,18 @@
 """Runs jobs in rounds: first the definitions that a trigger chose, then the callers that those ask for."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from cachelint import words
 from cachelint.analysis.jobs import Job, JobResult
 from cachelint.program.index import FileIndex
 from cachelint.program.references import CallSite, References
 
-MOST_ROUNDS = 8
-"""A budget and no verdict: a site that still waits for its callers then is unresolved."""
+# Budgets and no verdicts: a site that still waits for its callers beyond them is judged where it stands.
+MOST_HOPS = 7
+MOST_REPEATED_EVENTS = 10_000
+"""For all the callers, or all the subclasses, of one job together."""
+THIN_WRAPPER_EVENTS = 700
+"""A job with fewer is traced from its callers however many they are."""
 _MANY_CALLERS = 30
 _ONLY_BARE = frozenset({None})
 _STORE_WORDS = words.LISTS["cache"] | {"store", "index", "vector"}
@@ -18,36 +22,56 @@ class Collector:
     def __init__(self, references: References, index_of: Callable[[str], FileIndex]) -> None:
         self._references = references
         self._index_of = index_of
+        self._called: dict[tuple[str, str], set[str]] = {}
 
     def collect(
         self, first: Iterable[Job], run: Callable[[Sequence[Job]], Sequence[JobResult]]
     ) -> dict[Job, JobResult]:
         """The last result for each definition, in a stable order."""
-        latest: dict[Job, tuple[Job, JobResult]] = {}
-        jobs = sorted(first)
-        for _ in range(MOST_ROUNDS):
-            results = list(zip(jobs, run(jobs), strict=True))
-            latest.update({job._replace(descend=()): (job, result) for job, result in results})
-            if not (jobs := self._next_jobs(results, {plain: job for plain, (job, _) in latest.items()})):
-                break
-        return dict(latest[plain] for plain in sorted(latest))
+        waiting = {job: job for job in first}
+        hops = dict.fromkeys(waiting, 0)
+        done: dict[Job, tuple[Job, JobResult]] = {}
+        while waiting:
+            ready = self._callees_first(waiting)
+            jobs = [waiting.pop(bare) for bare in ready]
+            done.update(zip(ready, zip(jobs, run(jobs), strict=True), strict=True))
+            for asker in (bare for bare in ready if hops[bare] < MOST_HOPS):
+                for bare, helpers in self._followers(*done[asker]):
+                    known = waiting.get(bare) or (done[bare][0] if bare in done else None)
+                    job = bare._replace(descend=tuple(sorted(helpers.union(known.descend if known else ()))))
+                    if job != known:
+                        waiting[bare] = job
+                    hops[bare] = min(hops.get(bare, MOST_HOPS), hops[asker] + 1)
+        return dict(done[bare] for bare in sorted(done))
 
-    def _next_jobs(self, results: Sequence[tuple[Job, JobResult]], done: Mapping[Job, Job]) -> list[Job]:
-        descend: dict[Job, set[str]] = {}
-        for job, result in results:
-            callers = self._callers(job) if result.wants_callers else []
-            for path, name in callers if len(callers) <= result.wants_callers else ():
-                caller = descend.setdefault(Job(path, name, job.family), set())
-                caller.update(job.descend, [f"{job.path}:{job.name}"])
-            for receiver in self._overriding(job, result.overridden) if not job.receiver else ():
-                descend.setdefault(job._replace(receiver=receiver, descend=()), set()).update(job.descend)
-        jobs = []
-        for plain, helpers in descend.items():
-            before = done.get(plain)
-            job = plain._replace(descend=tuple(sorted(helpers.union(before.descend if before else ()))))
-            if job != before:
-                jobs.append(job)
-        return sorted(jobs)
+    def _callees_first(self, waiting: Collection[Job]) -> list[Job]:
+        """A job is held back while one that it may call can still ask for it, so that it runs only once."""
+        names: dict[str, set[str]] = {}
+        for job in waiting:
+            names.setdefault(job.family, set()).add(_called_as(job.name))
+        awaits = {job: self._calls(job.path, job.name) & names[job.family] for job in waiting}
+        if ready := [job for job, awaited in awaits.items() if not awaited]:
+            return sorted(ready)
+        in_cycles = {(job.family, name) for job, awaited in awaits.items() for name in awaited}
+        return sorted(job for job in waiting if (job.family, _called_as(job.name)) in in_cycles)
+
+    def _calls(self, path: str, name: str) -> set[str]:
+        if (path, name) not in self._called:
+            calls = self._index_of(path).definitions[name].calls.split()
+            self._called[path, name] = {call.rpartition(".")[2] for call in calls} - {_called_as(name)}
+        return self._called[path, name]
+
+    def _followers(self, job: Job, result: JobResult) -> Iterator[tuple[Job, set[str]]]:
+        """The callers and subclasses that a job asks for, each with the helpers that it is to enter."""
+        affordable = MOST_REPEATED_EVENTS // max(result.events, 1)
+        callers = self._callers(job) if result.wants_callers else []
+        is_affordable = len(callers) <= affordable or result.events < THIN_WRAPPER_EVENTS
+        if is_affordable and len(callers) <= result.wants_callers:
+            helpers = {*job.descend, f"{job.path}:{job.name}"}
+            yield from ((Job(path, name, job.family), helpers) for path, name in callers)
+        subclasses = [] if job.receiver else self._overriding(job, result.overridden)
+        if len(subclasses) <= affordable:
+            yield from ((job._replace(receiver=each, descend=()), set(job.descend)) for each in subclasses)
 
     def _callers(self, job: Job) -> list[tuple[str, str]]:
         name = _called_as(job.name)

@@ -42,6 +42,8 @@ class JobResult(NamedTuple):
     overridden: tuple[str, ...]
     consulted: tuple[str, ...]
     error: str = ""
+    events: int = 0
+    """How many it traced, in helpers too: about what each of its callers would cost."""
 
 
 class JobRunner:
@@ -55,13 +57,13 @@ class JobRunner:
 
     def run(self, job: Job) -> JobResult:
         self._codebase.consulted = {job.path, PRINCIPALS}
-        requests = Requests()
+        requests, evaluator = Requests(), Evaluator(self._codebase, self._vocabulary)
         facts: dict[object, None] = {}
         error = ""
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
         try:
-            for context in self.contexts(job, requests):
+            for context in self._contexts(job, evaluator, requests):
                 facts.update(dict.fromkeys(self._families[job.family].extract(context)))
         except RecursionError:
             error = f"{job.name} is nested too deeply to analyse"
@@ -70,11 +72,13 @@ class JobRunner:
         finally:
             sys.setrecursionlimit(limit)
         consulted = tuple(sorted(self._codebase.consulted))
-        return JobResult(tuple(facts), requests.callers, tuple(sorted(requests.overridden)), consulted, error)
+        overridden = tuple(sorted(requests.overridden))
+        return JobResult(
+            tuple(facts), requests.callers, overridden, consulted, error, evaluator.events_traced
+        )
 
-    def contexts(self, job: Job, requests: Requests) -> Iterator[Context]:
+    def _contexts(self, job: Job, evaluator: Evaluator, requests: Requests) -> Iterator[Context]:
         """The definition's own context, then those of the inner functions that outlive its call."""
-        evaluator = Evaluator(self._codebase, self._vocabulary)
         definition = self._codebase.index(job.path).definitions[job.name]
         descend = frozenset(job.descend)
 

@@ -15,7 +15,7 @@ from cachelint.program.parsing import decode, parse
 from cachelint.program.parsing.host import host_parse
 from cachelint.program.references import CALL_MARK, References
 
-_MOST_PARSED_LINES = 100_000
+_MOST_PARSED_LINES = 250_000
 _MOST_OPEN_FILES = 400
 _EMPTY_BODY = "\n" + " " * 64 + "pass"
 

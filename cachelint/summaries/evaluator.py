@@ -57,6 +57,7 @@ class Evaluator:
         self.codebase = codebase
         self.vocabulary = vocabulary
         self.fuel = MOST_STATEMENTS
+        self.events_traced = 0
         self.names = Names(self)
         self.objects = Objects(self)
         self.types = Types(self)
@@ -228,6 +229,7 @@ class Evaluator:
         Tracer(self, frame).run(
             body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
         )
+        self.events_traced += len(frame.events)
         return frame
 
     def trace_alone(self, path: str, name: str, lifetime: Lifetime = "call") -> Frame:

@@ -32,6 +32,7 @@ from cachelint.flow.values import (
     plain,
     walk,
 )
+from cachelint.summaries.evaluator import Evaluator
 
 _NO_OWNERS = ("passing-id", "shared-thing")
 _CLAUSES = frozenset({"bool", "must", "term", "terms", "$and", "filter"})
@@ -151,17 +152,25 @@ def dropped_in(context: Context, role: Role, values: Sequence[Value]) -> Iterato
         frame = evaluator.expand(call) if result and isinstance(call, Call) else None
         if result is None or frame is None:
             continue
-        parts = list(sources(evaluator, result))
-        reached = {
-            *parts,
-            *(p for c in parts if isinstance(c, Choice) for t in c.tests for p in sources(evaluator, t)),
+        given = {
+            name: kind
+            for name, value in frame.parameters.items()
+            if not isinstance(plain(value), Const) and not getattr(plain(value), "omitted", False)
+            if (kind := _kind(context, name))
         }
-        for name, value in frame.parameters.items():
-            is_given = not isinstance(plain(value), Const) and not getattr(plain(value), "omitted", False)
-            if is_given and value not in reached and (kind := _kind(context, name)):
+        reached = _deciding(evaluator, result) if given else ()
+        for name, kind in given.items():
+            if (value := frame.parameters[name]) not in reached:
                 # A helper that acts on it in another way, as in a check of access, has not forgotten it.
                 is_acted_on = role == "ignored" and _is_checked(frame, value)
                 yield _scope(context, role, kind, frame, name, is_acted_on)
+
+
+def _deciding(evaluator: Evaluator, result: Value) -> set[Value]:
+    """What it is made from, and what the tests between its options are made from."""
+    parts = list(sources(evaluator, result))
+    tests = dict.fromkeys(test for part in parts if isinstance(part, Choice) for test in part.tests)
+    return {*parts, *(part for test in tests for part in sources(evaluator, test))}
 
 
 def _is_checked(frame: Frame, parameter: Value) -> bool:
