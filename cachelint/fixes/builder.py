@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from cachelint.fixes.source.code import Code
 from cachelint.fixes.source.module import Module
+from cachelint.fixes.source.ownership import own_top
 from cachelint.fixes.source.syntax import imported_as, parent
 
 NAME = "cache_scope"
@@ -65,9 +66,7 @@ def home_for(code: Code, module: Module) -> Home:
 
 def _imported_packages(code: Code, module: Module) -> Iterator[str]:
     """The project's top-level packages and modules that it imports by name, as paths with no suffix."""
-    for name in dict.fromkeys(imported_as(alias) for alias in module.imports):
-        if not name.startswith(".") and (located := code.finder.locate(module.path, name)) and located[0]:
-            yield located[0]
+    return filter(None, (own_top(code, module, alias) for alias in module.imports))
 
 
 def _package_shown_by_importers(code: Code, module: Module) -> str | None:

@@ -34,6 +34,8 @@ def changed(text, make):
         ("f(a,\n  b)", "f(a,\n  b,\n  k=1)"),
         ("(a\n .b(c))", "(a\n .b(c, k=1))"),
         ("{}", '{"k": 1}'),
+        ("f(\n\n)", "f(\n    k=1,\n)"),
+        ("f(\n    # none\n)", "f(\n    # none\n    k=1,\n)"),
         ("{'k': 0, **rest}", '{**rest, "k": 1}'),
         ("{'k': 0, 'a': 2}", "{'k': 1, 'a': 2}"),
         ("{\n\t'a': 2,\n\t# end\n}", "{\n\t'a': 2,\n\t# end\n\t'k': 1,\n}"),

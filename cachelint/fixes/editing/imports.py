@@ -1,12 +1,14 @@
 """Where a new import goes."""
 
 import ast
+import itertools
 from collections.abc import Iterable, Iterator
 
 from cachelint.findings import Span
 from cachelint.fixes.results import Edit
 from cachelint.fixes.source.code import Code
 from cachelint.fixes.source.module import Module
+from cachelint.fixes.source.ownership import own_top
 from cachelint.fixes.source.syntax import end, text_of
 
 
@@ -34,10 +36,18 @@ def import_edits(code: Code, module: Module, statements: Iterable[str], first_us
         text = "".join(f"{each}\n" for each in added)
         if not imports:
             text = ("\n" if line > 1 and module.lines[line - 2].strip() else "") + text
-            text += "\n" if module.lines[line - 1].strip() else ""
+            text += "\n" * _blank_lines_missing(module, line)
         elif previous is not None and not _is_own(code, module, previous) and not text.startswith("import "):
             text = f"\n{text}"
         yield Edit(Span(module.path, line, 1, line, 1), text)
+
+
+def _blank_lines_missing(module: Module, line: int) -> int:
+    """Below a file's first import: two before a definition, and one before other code."""
+    rest = module.lines[line - 1 :]
+    blank = next((count for count, each in enumerate(rest) if each.strip()), 0)
+    is_definition = rest[blank].startswith(("def ", "async def ", "class ", "@"))
+    return max(0, 1 + is_definition - blank)
 
 
 def _joined(
@@ -66,6 +76,10 @@ def _line_for(
         plain = [node for node in imports if isinstance(node, ast.Import) and _order(node)[3] < text]
         future = [node for node in imports if getattr(node, "module", "") == "__future__"]
         return end((plain or future)[-1])[0] + 1 if plain or future else imports[0].lineno
+    if not own and not has_star and "sys.path" not in module.text:
+        # With the opening imports, and not between a late one and the code that sets it up.
+        opening = itertools.takewhile(imports.__contains__, above[above.index(imports[0]) :])
+        return end(list(opening)[-1])[0] + 1
     if not own or has_star or "\n" in text:
         return end(imports[-1])[0] + 1
     ours = _order(ast.parse(text).body[0])
@@ -90,8 +104,7 @@ def _after_heading(module: Module) -> int:
 def _is_own(code: Code, module: Module, node: ast.Import | ast.ImportFrom) -> bool:
     if isinstance(node, ast.ImportFrom) and node.level:
         return True
-    name = node.module if isinstance(node, ast.ImportFrom) else node.names[0].name
-    return code.finder.locate(module.path, name or "") is not None
+    return own_top(code, module, node.names[0]) is not None
 
 
 def _order(node: ast.stmt) -> tuple[bool, bool, int, str]:

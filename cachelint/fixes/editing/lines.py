@@ -29,6 +29,11 @@ def line_limit(root: Path, path: str, lines: list[str]) -> int:
     return max([_USUAL, *(len(line) for line in lines if len(line) <= _LONGEST)])
 
 
+def has_outgrown(before: int, after: int, limit: int) -> bool:
+    """A line that was too long already is left, unless it now passes what any project allows."""
+    return any(before <= each < after for each in (limit, max(limit, _LONGEST)))
+
+
 def breaks(line: str, limit: int, is_in_brackets: bool) -> list[Break]:
     code, _, comment = _STRING.sub(lambda string: "s" * len(string[0]), line).partition("#")
     # A directive to some tool holds only for the line that it is on.
@@ -75,7 +80,10 @@ class _Breaker:
             yield from self.split(start, loops[0], margin, False)
             yield Break(loops[0], loops[0] + 1, f"\n{margin}")
         elif pairs:
-            first, last = max(pairs, key=lambda pair: pair[1] - pair[0])
+            # An assignment is broken in its value rather than in its target.
+            sign = code.find("] = ", start, end) if not is_in_brackets else -1
+            fitting = [each for each in pairs if 0 <= sign < each[0] < start + self._limit - len(margin)]
+            first, last = max(fitting or pairs, key=lambda pair: pair[1] - pair[0])
             yield Break(first + 1, first + 1, f"\n{margin}{self._indent}")
             yield from self.split(first + 1, last, margin + self._indent, True)
             yield Break(last, last, f"\n{margin}")

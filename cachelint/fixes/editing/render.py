@@ -23,7 +23,7 @@ from cachelint.fixes.source.code import Code
 from cachelint.fixes.source.module import Module
 from cachelint.fixes.source.syntax import Function, function_of, parent
 from cachelint.program.index import first_line
-from cachelint.program.parsing import ParseError
+from cachelint.program.parsing import ParseError, parse
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _ADDED = -1
@@ -99,12 +99,13 @@ class _Text:
             limit = first
 
     def break_lines(self, limit: int) -> None:
-        """A line that was too long before is left. If the meaning would change, all are."""
+        """If the meaning would change, all are left as they are."""
         before = self._new, list(self._sources)
         starts, texts = _line_starts(self._new), _LINE_END.split(self._new)
         for number in sorted(self.changed_lines(), reverse=True):
             line, start = texts[number - 1], starts[number - 1]
-            if len(line) > limit >= len(line) - self._sources[start : start + len(line)].count(_ADDED):
+            added = self._sources[start : start + len(line)].count(_ADDED)
+            if lines.has_outgrown(len(line) - added, len(line), limit):
                 is_in_brackets = number > 1 and texts[number - 2].rstrip().endswith(("(", "[", "{", ","))
                 for first, last, text in reversed(lines.breaks(line, limit, is_in_brackets)):
                     self._replace(start + first, start + last, text)
@@ -162,15 +163,17 @@ def _check(before: Module, data: bytes, changed_lines: set[int]) -> None:
 
 
 def _tree(text: str) -> str:
-    tree = _compiled(text, ast.PyCF_ONLY_AST)
-    return ast.dump(tree) if isinstance(tree, ast.AST) else text
+    try:
+        return ast.dump(parse(text)[0])
+    except (ParseError, RecursionError):
+        return text
 
 
-def _compiled(text: str, flags: int = 0) -> object:
+def _compiled(text: str) -> object:
     """The compiler refuses more than the parser does, such as a repeated keyword. Nothing is run."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return compile(text, "<fixed>", "exec", flags, dont_inherit=True)
+            return compile(text, "<fixed>", "exec", dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

@@ -6,6 +6,7 @@ byte, and this way it cannot alter the rest.
 
 import ast
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -39,6 +40,8 @@ def edits_for(module: Module, change: Change) -> Iterator[Edit]:
     try:
         node = _parse(old) if len(old) <= _LONGEST else None
         new = _print(_rewritten(node, change)) if node is not None and _print(node) == old else None
+        if new is not None and isinstance(change, Substitute):
+            new = _indented(new, old, module.lines[change.span.line - 1])
     except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError):
         new = None
     if new is None:
@@ -83,6 +86,27 @@ def _rewritten(node: Any, change: Substitute | SetMembers | RemoveMember) -> Any
     for name in change.dropped:
         node = _without(node, [_name(member) for member in _members(node)].index(name))
     return node
+
+
+def _indented(new: str, old: str, line: str) -> str:
+    """A call around an expression of several lines gets one line for each of its arguments."""
+    margin = line[: len(line) - len(line.lstrip())]
+    call = _parse(new)
+    is_hanging = old.rpartition("\n")[2].removeprefix(margin) in (")", "]", "}")
+    if not (is_hanging and isinstance(call, cst.Call) and call.args and _print(call.args[0].value) == old):
+        return new
+    inner = f"\n{margin}{_step(margin)}"
+    members = (re.sub(r"\n(?=.)", "\n" + _step(margin), each) for each in _Layout(call).members)
+    spread = f"{_print(call.func)}({''.join(f'{inner}{each},' for each in members)}\n{margin})"
+    # The lines of a string cannot move.
+    return spread if _same_meaning(spread, new) else new
+
+
+def _same_meaning(one: str, other: str) -> bool:
+    try:
+        return ast.dump(ast.parse(one)) == ast.dump(ast.parse(other))
+    except SyntaxError:
+        return False
 
 
 class _Filler(cst.CSTTransformer):
@@ -174,7 +198,10 @@ def _with_last(node: Any, name: str, value: cst.BaseExpression) -> Any:
     layout.members.append((label if name else "") + _print(value))
     before, closing = layout.gaps[-2:] if members else ("", layout.gaps[-1])
     comments, newline, indent = closing.rpartition("\n")
-    if not members:
+    if not members and newline:
+        layout.gaps = [comments.rstrip() + newline + indent + _step(indent), newline + indent]
+        layout.ends_in_comma = True
+    elif not members:
         layout.gaps = [closing, ""]
     elif "\n" in before and (layout.ends_in_comma or len(members) > 1 or "#" in closing):
         # One member a line: a comment stays on the line that it was written for.
@@ -182,6 +209,10 @@ def _with_last(node: Any, name: str, value: cst.BaseExpression) -> Any:
     else:
         layout.gaps[-1:] = [" ", closing]
     return layout.node()
+
+
+def _step(indent: str) -> str:
+    return "\t" if "\t" in indent else "    "
 
 
 def _without(node: Any, position: int) -> Any:

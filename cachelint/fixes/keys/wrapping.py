@@ -16,12 +16,13 @@ from cachelint.fixes.source import scopes
 from cachelint.fixes.source.module import editable, module_of, place, source
 from cachelint.fixes.source.syntax import ancestors, block_of, end, function_of, start, statement_of
 from cachelint.fixes.source.tracing import Trace
-from cachelint.flow.values import Call, Const, Op, Text, Value
+from cachelint.flow.values import Call, Const, Item, Op, Text, Value
 from cachelint.summaries import texts
 
 _GIVE_TEXT = frozenset(
     {"str", "hexdigest", "format", "join", "dumps", "lower", "upper", "strip", "scoped_key"}
 )
+_CUT_TEXT = frozenset({"split", "rsplit", "partition", "rpartition"})
 _SIMPLE = (ast.Assign, ast.AnnAssign, ast.Expr, ast.Return, ast.If)
 
 
@@ -37,6 +38,8 @@ def is_text(trace: Trace, node: ast.AST) -> bool:
             return made.operator in ("Add", "Slice", "Mod") and any(map(gives_text, made.operands))
         if len(options := evaluator.options(made)) > 1:
             return all(map(gives_text, options))
+        if isinstance(made, Item) and isinstance(pieces := evaluator.reduce(made.base), Call):
+            return pieces.name in _CUT_TEXT and isinstance(evaluator.constant(made.index), int)
         is_literal = isinstance(made, Const) and isinstance(made.value, str)
         return (
             is_literal
@@ -58,6 +61,8 @@ class Wrapper:
         self._as_tuple = (is_in_process and not key.known_by) and (
             draft.is_plain or not all(is_text(draft.trace, p.node) for p in points)
         )
+        # One tuple reads better than two, but every use must then be spelled in the same way.
+        self._is_flat = self._as_tuple and not key.shared_deletes and all(_is_row(p.node) for p in points)
         self._gains_keywords = all(draft.is_builder(point.node) for point in points) and not draft.is_plain
 
     def wrap(self) -> None:
@@ -98,7 +103,8 @@ class Wrapper:
         draft = self._draft
         if self._as_tuple:
             label = next(iter(self._key.stores)).name.strip("_")
-            return f"({', '.join([*draft.scope(label, identities, node), key])})"
+            items = map(source, node.elts) if self._is_flat and isinstance(node, ast.Tuple) else [key]
+            return f"({', '.join([*draft.scope(label, identities, node), *items])})"
         if self._key.known_by and self._is_bytes(node):
             raise Unsure(f"the key at {place(node)} is bytes, and a scan needs its text")
         is_joined = draft.is_plain or bool(self._key.known_by)
@@ -210,6 +216,13 @@ def _before(statement: ast.stmt, code: str) -> Retype:
     while module.lines[line - 2].startswith(f"{margin}#"):
         line -= 1
     return Retype(Span(module.path, line, 1, line, 1), f"{margin}{code}\n")
+
+
+def _is_row(node: ast.expr) -> bool:
+    """A tuple whose items can be copied as they are written."""
+    if not (isinstance(node, ast.Tuple) and node.elts and _is_one_line(node)):
+        return False
+    return not any(isinstance(each, (ast.NamedExpr, ast.Yield)) for each in node.elts)
 
 
 def _is_one_line(node: ast.expr) -> bool:
