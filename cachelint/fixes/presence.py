@@ -16,6 +16,7 @@ from cachelint.fixes.source.syntax import (
     function_of,
     is_within,
     start,
+    statement_of,
 )
 from cachelint.fixes.source.tracing import Trace
 from cachelint.flow.conditions import shown_present
@@ -47,6 +48,25 @@ def may_be_absent(trace: Trace, path: Path, at: ast.AST, on_entry: bool) -> bool
     )
     is_optional = is_tested or path.may_miss or _is_only_in_a_branch(path, at)
     return is_optional or _may_be_none(trace, path) or _may_be_anonymous(path, function)
+
+
+def served_without(path: Path, at: ast.AST) -> ast.expr | None:
+    """A test that it is there, after which the function gets to `at` whatever the answer."""
+    function = function_of(at)
+    for node in ast.walk(function) if function else ():
+        if isinstance(node, (ast.If, ast.IfExp)) and not is_within(at, node) and not _settles(node, path):
+            if any(_shows(node.test, truth, path) for truth in (True, False)):
+                return node.test
+    return None
+
+
+def _settles(choice: ast.If | ast.IfExp, path: Path) -> bool:
+    """Whether a branch leaves the function, or gives the identity a value."""
+    inside = ast.walk(statement_of(choice))
+    stored = (each.id for each in inside if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store))
+    return path.root.id in stored or any(
+        isinstance(each, (ast.Raise, ast.Return)) for each in ast.walk(choice)
+    )
 
 
 def left_out_by(flow: Flow, path: Path) -> ast.Call | None:

@@ -16,11 +16,14 @@ from cachelint.words import PRINCIPALS, is_identifier
 
 _SCALARS = frozenset({"str", "int", "bytes", "UUID", "UUID4", "EmailStr"})
 _TEXT_METHODS = frozenset({"encode", "lower", "strip", "startswith", "split", "replace"})
+_FLAG = re.compile(r"_*(is|has|can|may)_")
 _MOST_STEPS = 3
 
 
 def id_of(flow: Flow, code: str, node: ast.AST, path: Path, kind: str) -> tuple[str, str]:
     """The code that gives the id of what `code` holds, and the field that it reads to get there."""
+    if kind in PRINCIPALS and _is_flag(flow, node, path):
+        raise Unsure(f"`{code}` at {place(node)} is true or false, and names no {kind}")
     is_read = isinstance(node, ast.arg) or (path_of(node) or path).names[-1] == code.rpartition(".")[2]
     is_read = is_read or not path.is_dotted
     text = module_of(node).text
@@ -39,6 +42,12 @@ def id_of(flow: Flow, code: str, node: ast.AST, path: Path, kind: str) -> tuple[
         return f'getattr({code}, "pk", {code})', "pk"  # Django's queries take a row or its key alike.
     advice = f"Annotate `{code}` with its class, or as `str` or `int`, and run --fix again."
     raise Unsure(f"`{code}` at {place(node)} may be an object, whose id is not known", advice)
+
+
+def _is_flag(flow: Flow, node: ast.AST, path: Path) -> bool:
+    if _FLAG.match(path.names[-1]) or "bool" in flow.trace.types(node):
+        return True
+    return any(isinstance(each, Call) and each.name == "BooleanField" for each in flow.trace.stages(node))
 
 
 def _field_is_scalar(flow: Flow, holder: ast.AST, code: str) -> bool | None:

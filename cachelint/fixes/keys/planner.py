@@ -4,12 +4,13 @@ import ast
 from collections.abc import Sequence
 
 from cachelint.findings import Finding, Missing, Span
+from cachelint.fixes import presence
 from cachelint.fixes.draft import KEYWORDS, Draft, builder_name
 from cachelint.fixes.identities import Identities, Identity, Lack
 from cachelint.fixes.keys import invalidation, memoizers, templates, truncation
 from cachelint.fixes.keys.finder import KeyFinder
 from cachelint.fixes.keys.key import Key
-from cachelint.fixes.keys.placement import points_for
+from cachelint.fixes.keys.placement import Point, points_for
 from cachelint.fixes.keys.wrapping import Wrapper
 from cachelint.fixes.plan import COLD_CACHES, Plan, Unsure
 from cachelint.fixes.source.module import place
@@ -123,6 +124,8 @@ class KeyPlanner:
 
         draft.doubts += key.doubts
         points = points_for(key, resolve)
+        for point in points if finding.code != "CL104" else ():
+            _check_required(point)
         for change in changes if finding.code not in ("CL104", "CL105", "CL106") else ():
             # A helper that is passed the identity leaves no doubt about whose entry it is.
             inside = (p for p in points if function_of(p.node) is function_of(change))
@@ -145,6 +148,16 @@ class KeyPlanner:
             draft.doubts.append(f"Callers with no `{wanted[0].code}` will get an error.")
         kinds = dict.fromkeys(each.kind for each in wanted)
         return draft.plan(f"Scope the key by {' and '.join(kinds)}", COLD_CACHES)
+
+
+def _check_required(point: Point) -> None:
+    """Code with a branch for callers that have no identity is known to have such callers."""
+    for identity in (each for each in point.identities if each.doubt):
+        if test := presence.served_without(identity.path, point.node):
+            raise Unsure(
+                f"callers with no `{identity.code}` are served at {place(test)}, and would get an error",
+                f"Skip the cache where `{identity.code}` is missing, and run --fix again.",
+            )
 
 
 def _options(wanted: list[Identity], finding: Finding) -> list[list[Identity]]:

@@ -16,6 +16,7 @@ from cachelint.fixes.source.options import configured
 from cachelint.fixes.source.syntax import (
     Function,
     ancestors,
+    bind,
     call_given,
     call_of,
     function_of,
@@ -136,6 +137,12 @@ class Routes:
         if node not in self._ends:
             self._ends[node] = list(self._follow(node))
         return self._ends[node]
+
+    def ends_inside(self, argument: ast.expr, hop: Hop) -> list[End]:
+        """The same, for a call whose function is known only to the one who asks."""
+        given = (each for each, value in bind(hop.call, hop.function).items() if value is argument)
+        reads = (read for parameter in given for read in scopes.loads(parameter))
+        return [end._replace(hops=(hop, *end.hops)) for read in reads for end in self.ends(read)]
 
     def trail(self, node: ast.expr) -> list[ast.expr]:
         """The expressions that its text passes through on the way to its ends, nearest first."""

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 from cachelint.fixes.identities import Identities, Identity
 from cachelint.fixes.keys.memoized import Memoized
+from cachelint.fixes.keys.scans import as_pattern
+from cachelint.fixes.keys.shapes import HOLE, covers, has_text
 from cachelint.fixes.plan import Retype, SetMembers, Unsure
 from cachelint.fixes.source.module import editable, module_of, place
 from cachelint.fixes.source.syntax import (
@@ -50,6 +52,7 @@ def template_of(memoized: Memoized) -> ast.Constant | None:
 def add_fields(memoized: Memoized, identities: Identities, template: ast.Constant) -> None:
     """At its end, so that patterns which match its start still do."""
     draft = memoized.draft
+    _check_patterns(memoized, template)
     for copy in _copies(memoized, template):
         fields: set[tuple[str, ...]] = set()
         calls = []
@@ -78,6 +81,19 @@ def add_fields(memoized: Memoized, identities: Identities, template: ast.Constan
         draft.changes.append(
             Retype(span._replace(line=span.end_line, column=column, end_column=column), added)
         )
+
+
+def _check_patterns(memoized: Memoized, template: ast.Constant) -> None:
+    """A pattern that knows the key by its end would lose it."""
+    text = text_of(template) or ""
+    shape = _FIELD.sub(HOLE, text)
+    ending = re.findall(r"[^\W_]+", shape.rpartition(HOLE)[2])[-1:]
+    for module in memoized.draft.code.modules_with(ending[0], r"[*?][^\n]*{}") if ending else ():
+        for node in module.strings:
+            pattern = as_pattern(_FIELD.sub("*", written := text_of(node) or ""))
+            is_pattern = "*" in written or "?" in written
+            if is_pattern and not written.endswith("*") and has_text(pattern) and covers(pattern, shape):
+                raise Unsure(f"the pattern at {place(node)} would no longer match the key")
 
 
 def _pass_on(memoized: Memoized, identities: Identities, call: ast.Call, fields: dict[str, Identity]) -> None:

@@ -131,13 +131,16 @@ class Search:
             if not origins and (is_batch or not is_whole):
                 return False
             key.origins[use] = origins or {use}
-            self._check_wrappers(use)
+            self._check_wrappers(use, route)
         key.uses.setdefault(use, set()).add(route.operation.action)
         return True
 
-    def _check_wrappers(self, use: ast.expr) -> None:
+    def _check_wrappers(self, use: ast.expr, way: Route) -> None:
         """A wrapper must do no more with the key than use it as one, lock on it or record it."""
-        for end in (each for each in self._routes.ends(use) if each.hops):
+        ends = [each for each in self._routes.ends(use) if each.hops]
+        if way.hops and not ends:  # The call was found from the wrapper, and cannot be followed into it.
+            ends = self._routes.ends_inside(use, way.hops[0])
+        for end in ends:
             if route := end.route:
                 store = self._routes.store_of(route)
                 named = f"{store.name} {route.operation.method}"
