@@ -20,7 +20,7 @@ from cachelint.lock.model import Note
 from cachelint.project.deployment_names import is_deployment_file
 from cachelint.project.roots import LOCK_FILE
 
-OPTIONS = engine.Options(select=("CL6",), mark_fixable=False, jobs=1)
+OPTIONS = engine.Options(select=("CL6",), fix_planning="none", jobs=1)
 
 
 def git(clone, *arguments):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from cachelint.findings import FileError, Finding
 from cachelint.fixes import Fixer
-from cachelint.fixes.grades import grades
+from cachelint.fixes.grades import Effort, grades
 from cachelint.project import suppressions
 from cachelint.project.errors import ProjectError
 from cachelint.project.files import Project, Scope
@@ -46,8 +46,8 @@ class Options:
     """The one option that writes to a user's file. The new entries then count as baselined."""
     unsafe_fixes: bool = False
     """Whether a finding whose fix is unsafe counts as fixable."""
-    mark_fixable: bool = True
-    """Setting `Finding.fixable` plans every fix, which costs more than an editor's whole check."""
+    fix_planning: Effort = "full"
+    """How much may be spent to set `Finding.fixable`. Planning can cost more than the whole check."""
     use_cache: bool = True
     jobs: int | None = None
 
@@ -74,6 +74,8 @@ class ProjectResult:
     """Gives the fix of any of these findings, or the reason that there is none."""
     unsafe_only: int = 0
     """How many more findings would be fixable with `unsafe_fixes`."""
+    unplanned: int = 0
+    """How many findings may have a fix that quick planning did not get to."""
     skipped: tuple[FileError, ...] = ()
     """Files in scope that could not be analysed, but can hold no cache and are needed by none."""
     lock: "Lock | None" = None
@@ -243,7 +245,7 @@ def _check_project(
             baselined = eligible
     reported = _ordered(filter(in_scope, findings - baselined))
     fixer = Fixer(project, outcome, enabled)
-    graded = grades(fixer, reported, options.use_cache) if options.mark_fixable else {}
+    graded = grades(fixer, reported, options.fix_planning, options.use_cache)
     allowed = ("safe", "unsafe") if options.unsafe_fixes else ("safe",)
     locked = {site.path for entry in (lock or {}).values() for site in entry.sites}
     failed, skipped = _split_errors(errors, outcome.concerned, locked, scope)
@@ -261,6 +263,7 @@ def _check_project(
         skipped=skipped,
         fixer=fixer,
         unsafe_only=0 if options.unsafe_fixes else list(graded.values()).count("unsafe"),
+        unplanned=list(graded.values()).count("unplanned"),
         lock=lock,
         _compare=compare,
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 from cachelint import engine
 from cachelint.findings import Finding, Span
 from cachelint.fixes import recheck
-from cachelint.fixes.plan import Plan, Unsure
+from cachelint.fixes.plan import Abandoned, Plan, Unsure
 from cachelint.fixes.results import Refusal
 
 _MOST_ROUNDS = 200
@@ -97,7 +97,7 @@ def _try(
     root, code = part.project.root, part.fixer.code
     try:
         _, created, contents = render(code, list(dict.fromkeys(plans.values())))
-    except Unsure as doubt:
+    except (Unsure, Abandoned) as doubt:
         alone = {finding: part.fixer.fix(finding, check_again=False) for finding in plans}
         refused = {finding: fix.reason for finding, fix in alone.items() if isinstance(fix, Refusal)}
         return refused or dict.fromkeys(plans, str(doubt))

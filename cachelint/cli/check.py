@@ -114,7 +114,11 @@ def command(
         from cachelint.report.view import build_report
 
         options = engine.Options(
-            use_suppressions=not no_ignores, use_baseline=not no_ignores, use_cache=not no_cache, **choices
+            use_suppressions=not no_ignores,
+            use_baseline=not no_ignores,
+            use_cache=not no_cache,
+            fix_planning="full" if fix or diff else "quick",
+            **choices,
         )
         with ProgressBar(sys.stderr) as progress:
             result = engine.check(paths or ["."], options, progress=progress)

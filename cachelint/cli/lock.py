@@ -66,7 +66,7 @@ def command(
             force_exclude=True,
             use_suppressions=False,
             use_baseline=False,
-            mark_fixable=False,
+            fix_planning="none",
             use_cache=not no_cache,
             jobs=jobs,
         )

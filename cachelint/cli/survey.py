@@ -59,7 +59,7 @@ def analyse(
         ignore=(suppressions.CODE,),
         strict=strict,
         baseline=baseline,
-        mark_fixable=False,
+        fix_planning="none",
         use_cache=not no_cache,
         jobs=jobs,
     )

@@ -1,4 +1,4 @@
-"""A fix in outline. Plans are made with `ast`, which is cheap enough for every report."""
+"""A fix in outline. Plans are made with `ast`, which costs far less than the rewrite itself."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,6 +21,14 @@ class Unsure(Exception):
     def __init__(self, reason: str, advice: str = "") -> None:
         super().__init__(reason)
         self.advice = advice
+
+
+class Abandoned(Exception):
+    """The code that a fix needs cannot be read. Unlike after `Unsure`, no planner may try another way."""
+
+
+class TooMuchCode(Abandoned):
+    pass
 
 
 class Substitute(NamedTuple):

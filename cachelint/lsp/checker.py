@@ -16,7 +16,7 @@ from cachelint.project.errors import ProjectError
 from cachelint.project.roots import marked_root
 
 # Editors open tests and installed libraries too; like a hook, the server leaves out what is excluded.
-_OPTIONS = engine.Options(force_exclude=True, mark_fixable=False)
+_OPTIONS = engine.Options(force_exclude=True, fix_planning="none")
 
 _log = logging.getLogger(__name__)
 

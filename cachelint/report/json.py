@@ -14,6 +14,7 @@ def render(report: Report) -> str:
         "skipped": [error._asdict() for error in report.skipped],
         "files_checked": report.files_checked,
         "unresolved": report.unresolved,
+        "unplanned_fixes": report.unplanned,
         "suppressed": report.suppressed,
         "baselined": report.baselined,
         "stale_baseline": [

@@ -42,6 +42,8 @@ def summary(report: Report, colour: bool = False) -> str:
     if report.unsafe_only:
         more = f", and {report.unsafe_only:,} more" if fixable else f". {report.unsafe_only:,} can be fixed"
         text += f"{more} with --fix --unsafe-fixes"
+    if report.unplanned:
+        text += f". The fixes for {count(report.unplanned, 'finding')} take longer to work out: try --diff"
     if report.items:
         text += f". Run `cachelint explain {report.items[0].finding.code}` to read about a rule"
     return f"{text}."

@@ -39,6 +39,7 @@ class Report:
     suppressed: int = 0
     baselined: int = 0
     unsafe_only: int = 0
+    unplanned: int = 0
     """Findings that only `--unsafe-fixes` would fix."""
     stale: Mapping["Entry", int] = field(default_factory=dict)
     """Baseline entries that no finding matches any more, with their counts."""
@@ -81,6 +82,7 @@ def build_report(result: Result, base: Path, *, with_fixes: bool = False) -> Rep
         suppressed=sum(len(part.suppressed) for part in result.projects),
         baselined=sum(len(part.baselined) for part in result.projects),
         unsafe_only=sum(part.unsafe_only for part in result.projects),
+        unplanned=sum(part.unplanned for part in result.projects),
         stale=stale,
     )
 

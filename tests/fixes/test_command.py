@@ -132,7 +132,7 @@ def test_a_warm_run_plans_nothing_until_a_file_changes(service, monkeypatch):
     service.write(app=APP)
     assert service.workspace.report()["findings"][0]["fixable"]
     with monkeypatch.context() as patch:
-        patch.delattr(Fixer, "plan")
+        patch.delattr(Fixer, "plan_within")
         assert service.workspace.report()["findings"][0]["fixable"]
     service.write(edit="def purge(bus):\n    bus.send('report:*')\n")
     assert not service.workspace.report()["findings"][0]["fixable"]
@@ -142,7 +142,7 @@ def test_a_finding_read_back_from_disk_is_not_planned_again(service, monkeypatch
     service.write(app=APP.replace("tenant_id", "clinic_id").replace('f"report:{name}"', '"report"'))
     first = service.workspace.report()["findings"]
     monkeypatch.setattr(pipeline, "_remembered", {})
-    monkeypatch.delattr(Fixer, "plan")
+    monkeypatch.delattr(Fixer, "plan_within")
     assert service.workspace.report()["findings"] == first != []
 
 

@@ -18,7 +18,7 @@ def work(service, findings, branches):
     parts = "".join(f"    if db.has({number}):\n        key += ':{number}'\n" for number in range(branches))
     leaks = "".join(LEAK.format(number=number, branches=parts) for number in range(findings))
     service.write(app=f"from backend import cache\n{leaks}")
-    options = engine.Options(mark_fixable=False, use_cache=False, jobs=1)
+    options = engine.Options(fix_planning="none", use_cache=False, jobs=1)
     (result,) = engine.check([service.root], options).projects
     with cProfile.Profile() as profile:
         plans = [result.fixer.plan(each) for each in result.findings]

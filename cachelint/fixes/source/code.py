@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from cachelint.findings import Span
-from cachelint.fixes.plan import Unsure
+from cachelint.fixes.plan import Abandoned, TooMuchCode, Unsure
 from cachelint.fixes.source.module import Module
 from cachelint.models import Models
 from cachelint.program.modules import ModuleFinder
@@ -25,6 +25,8 @@ class Code:
         )
         """Migrations included, since they may clear a cache."""
         self.finder = ModuleFinder(self.paths, project.root.name, Models(project.config.models).libraries)
+        self.lines_parsed = 0
+        self.most_lines: int | None = None
         self._ordered = sorted(self.paths)
         self._data: dict[str, bytes] = {}
         self._modules: dict[str, Module] = {}
@@ -35,15 +37,18 @@ class Code:
             try:
                 self._data[path] = self.project.read(path)
             except OSError as error:
-                raise Unsure(f"{path} cannot be read ({error})") from None
+                raise Abandoned(f"{path} cannot be read ({error})") from None
         return self._data[path]
 
     def module(self, path: str) -> Module:
         if path not in self._modules:
+            self.lines_parsed += self.read(path).count(b"\n")
+            if self.most_lines is not None and self.lines_parsed > self.most_lines:
+                raise TooMuchCode(f"its uses would have to be traced through over {self.most_lines:,} lines")
             try:
                 self._modules[path] = Module(path, self.read(path))
             except ParseError as error:
-                raise Unsure(f"{path}, which may be involved, cannot be parsed ({error})") from None
+                raise Abandoned(f"{path}, which may be involved, cannot be parsed ({error})") from None
         return self._modules[path]
 
     def node(self, span: Span) -> ast.AST:
