@@ -40,7 +40,8 @@ def check(facts: Facts) -> Iterator[Finding]:
             places: set[object] = {(first.span, code), (first.builder_span or first.span, first.sketch, code)}
             is_a_classes_own = first.store_id.startswith(f"{first.span.path}:")
             if first.library == "dict" and first.lifetime == "process" and is_a_classes_own:
-                places.add((first.store_id, code))  # One change mends a class's mapping for all of its keys.
+                # One change mends all the keys that go through the same write to a class's own mapping.
+                places.add((first.store_id, first.chain.at, code))
             if reported.isdisjoint(places):
                 reported |= places
                 yield _finding(group, uses)
