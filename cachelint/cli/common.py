@@ -69,7 +69,8 @@ def write_report(text: str, output: str | None) -> None:
 
     try:
         if output is None or output == "-":
-            _write_to_stdout(text)
+            encoding = sys.stdout.encoding or "utf-8"
+            write_to_stdout(text.encode(encoding, "backslashreplace").decode(encoding))
             return
         os.makedirs(os.path.dirname(output) or ".", exist_ok=True)
         with open(output, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
@@ -78,10 +79,9 @@ def write_report(text: str, output: str | None) -> None:
         raise ProjectError(f"cannot write {output or 'the report'}: {error.strerror}") from None
 
 
-def _write_to_stdout(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
+def write_to_stdout(content: str | bytes) -> None:
     try:
-        click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=False, color=True)
+        click.echo(content, nl=False, color=True)
     except OSError as error:
         # Otherwise Python flushes again on the way out, and fails again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from cachelint import engine
-from cachelint.cli.common import tell
+from cachelint.cli.common import tell, write_to_stdout
 from cachelint.fixes.editing.disk import undo_unfinished, write_all
 from cachelint.fixes.fixer import FIXABLE
 from cachelint.project.masking import MaskedSources
@@ -44,7 +44,7 @@ def show(repair: Repair) -> None:
             lines = patch.decode(errors="backslashreplace").replace("\r\n", "\n").expandtabs(4).split("\n")
             click.echo("\n".join(map(escape, lines)), nl=False)
         else:
-            click.echo(patch, nl=False)
+            write_to_stdout(patch)
     _tell_outcome(repair, "would fix")
 
 

@@ -100,3 +100,17 @@ def test_ctrl_c_exits_quietly_and_leaves_no_worker(workspace):
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
+
+
+@pytest.mark.parametrize("options", [[], ["--diff"]])
+def test_a_reader_that_stops_early_is_no_failure(workspace, options):
+    workspace.write({"app.py": LEAK.replace("(prompt)", "(tenant_id, prompt)")})
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        result = subprocess.run(
+            [CACHELINT, "check", *options], stdout=pipe, stderr=subprocess.PIPE, text=True
+        )
+    assert result.returncode == 1
+    assert "internal error" not in result.stderr
+    assert ("would fix" in result.stderr.lower()) == bool(options)
