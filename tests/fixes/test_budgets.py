@@ -5,14 +5,14 @@ import pytest
 from cachelint.fixes import fixer, grades
 
 REPORT = """
-CACHE = {{}}
+{prefix}_cache = {{}}
 
 
-def report(db, tenant_id, name):
+def {prefix}_report(db, tenant_id, name):
     key = f"{prefix}:{{name}}"
-    if key not in CACHE:
-        CACHE[key] = db.load(tenant_id=tenant_id, name=name)
-    return CACHE[key]
+    if key not in {prefix}_cache:
+        {prefix}_cache[key] = db.load(tenant_id=tenant_id, name=name)
+    return {prefix}_cache[key]
 """
 PADDING = "\n" * 100
 
@@ -57,10 +57,10 @@ def test_a_fix_that_needs_too_much_code_is_declined(two_leaks, monkeypatch):
 def test_a_file_that_cannot_be_parsed_stops_every_fix_that_needs_it(service):
     methods = "".join(
         f"""
-    def {name}(self, db, tenant_id, name):
+    def load_{name}(self, db, tenant_id, name):
         key = f"{name}:{{name}}"
         if key not in self.cached_rows:
-            self.cached_rows[key] = db.load(tenant_id=tenant_id, name=name)
+            self.cached_rows[key] = db.{name}(tenant_id=tenant_id, name=name)
         return self.cached_rows[key]
 """
         for name in ("invoices", "orders")
