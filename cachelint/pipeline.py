@@ -38,6 +38,8 @@ class Outcome:
     """For a file in `errors`, the files whose findings may be wrong without it; by default, itself."""
     warnings: Sequence[str] = ()
     """About the configuration."""
+    facts_version: str = field(default="", compare=False)
+    """As `version`, for what follows from the facts alone."""
 
     @functools.cached_property
     def facts(self) -> "Facts":
@@ -92,6 +94,8 @@ class _State:
         self.stamps: Stamps = self._stamps_file.load() or {}
         self._analysis: Analysis | None = None
         self._last: tuple[str, Outcome] | None = None
+        self._judged: tuple[str, tuple[Finding, ...]] = "", ()
+        """The digest of the latest facts, and their findings."""
 
     def run(
         self, project: Project, jobs: int | None, report: Callable[[float], None], needs_facts: bool
@@ -106,14 +110,16 @@ class _State:
         if self._last and self._last[0] == inputs:
             return self._last[1]
         stored = None if needs_facts or self._analysis else self._outcome_file.load()
+        if stored:
+            self._judged = stored[1], tuple(map(_finding_from_plain, stored[2]))
         if stored and stored[0] == inputs:
-            findings, errors = map(_finding_from_plain, stored[1]), map(FileError._make, stored[2])
 
             def load_facts() -> "Facts":
                 return _run(project, jobs, True, lambda _: None, needs_facts=True).facts
 
-            version = digest_of(self._version, inputs)
-            return Outcome(tuple(findings), tuple(errors), load_facts, version, *stored[3:])
+            findings, errors = self._judged[1], tuple(map(FileError._make, stored[3]))
+            version, facts_version = (digest_of(self._version, each) for each in stored[:2])
+            return Outcome(findings, errors, load_facts, version, stored[4], stored[5], facts_version)
         return self._analyse(project, snapshot, inputs, jobs, report)
 
     def _analyse(
@@ -129,18 +135,22 @@ class _State:
 
         if self._analysis is None:
             self._analysis = Analysis(project.config, self._summaries_file, self._results_file)
-        facts, errors = self._analysis.run(project, snapshot, jobs, report)
+        facts_digest, load_facts, errors = self._analysis.run(project, snapshot, jobs, report)
+        if facts_digest != self._judged[0]:
+            self._judged = facts_digest, tuple(checks.run(load_facts()))
         is_stored = self._version and not snapshot.has_unsaved_text
-        version = digest_of(self._version, inputs) if is_stored and self._analysis.is_repeatable else ""
+        version, facts_version = (
+            digest_of(self._version, each) if is_stored and self._analysis.is_repeatable else ""
+            for each in (inputs, facts_digest)
+        )
         notes = self._analysis.concerned_by(project, errors), self._analysis.warnings(project)
-        outcome = Outcome(tuple(checks.run(facts)), tuple(errors), lambda: facts, version, *notes)
+        outcome = Outcome(self._judged[1], tuple(errors), load_facts, version, *notes, facts_version)
         self._last = (inputs, outcome) if self._analysis.is_repeatable else None
         if is_stored:
             self._analysis.save()
             if self._last:
-                self._outcome_file.save(
-                    [inputs, [vars(finding) for finding in outcome.findings], errors, *notes]
-                )
+                findings = [vars(finding) for finding in outcome.findings]
+                self._outcome_file.save([inputs, facts_digest, findings, errors, *notes])
         return outcome
 
 

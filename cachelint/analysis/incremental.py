@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from cachelint.analysis.collector import Collector
 from cachelint.analysis.failures import Failures
@@ -19,7 +19,7 @@ from cachelint.program.edits import IMPORT_PREFIX, Edit
 from cachelint.program.index import BASE_MARK, METHOD_MARK
 from cachelint.program.modules import ModuleFinder
 from cachelint.program.references import CALL_MARK, References
-from cachelint.project.cache import CacheFile, digest_of
+from cachelint.project.cache import CacheFile, digest, digest_of
 from cachelint.project.config import Config
 from cachelint.project.files import Project
 from cachelint.project.snapshot import Snapshot
@@ -37,6 +37,13 @@ LARGE_FILE_BYTES = 200_000
 
 _SHARES = (0.0, 0.5, 0.8, 0.9, 0.95, 0.99)
 """Where the progress stands before summarising, and before and after each round of jobs."""
+
+
+class Analysed(NamedTuple):
+    version: str
+    """A digest of the facts. Most edits leave it as it was, and with it the findings."""
+    load_facts: Callable[[], Facts]
+    errors: list[FileError]
 
 
 class Analysis:
@@ -58,9 +65,7 @@ class Analysis:
         """A digest of the deployment files, and their facts."""
         self._records: dict[str, Any] = {}
 
-    def run(
-        self, project: Project, snapshot: Snapshot, workers: int | None, progress: Progress
-    ) -> tuple[Facts, list[FileError]]:
+    def run(self, project: Project, snapshot: Snapshot, workers: int | None, progress: Progress) -> Analysed:
         self.is_repeatable = True
         workers = workers or default_count()
         earlier = self._summaries
@@ -81,13 +86,21 @@ class Analysis:
 
         texts = [str(text) for result in results.values() for text in result.facts]
         texts += [text for summary in summaries.values() for text in summary.facts]
+        deployment = self._read_deployment(project, snapshot)
+        return Analysed(
+            digest("\n".join([*texts, to_text(deployment), to_text(principals)]).encode()),
+            functools.cache(lambda: self._facts(texts, deployment, principals)),
+            [*dict.fromkeys(errors), *deployment.errors],
+        )
+
+    def _facts(
+        self, texts: Sequence[str], deployment: deployment_facts.DeploymentFacts, principals: Principals
+    ) -> Facts:
         self._records = {text: self._records.get(text) or from_text(text) for text in dict.fromkeys(texts)}
         records: dict[type, list[object]] = {}
         for record in self._records.values():
             records.setdefault(type(record), []).append(record)
-        deployment = self._read_deployment(project, snapshot)
-        facts = Facts(self._config, records, deployment, principals)
-        return facts, [*dict.fromkeys(errors), *deployment.errors]
+        return Facts(self._config, records, deployment, principals)
 
     def concerned_by(self, project: Project, errors: Sequence[FileError]) -> dict[str, list[str]]:
         """After a run: for each file that could not be read or parsed, the files that it matters to."""

@@ -1,5 +1,7 @@
 """The `cachelint` command. Each subcommand is imported only when it is asked for."""
 
+import atexit
+import gc
 import importlib
 
 import click
@@ -19,6 +21,9 @@ _COMMANDS = (
     "schema",
     "server",
 )
+
+# Python would otherwise take the whole heap apart on its way out, which can last longer than a warm run.
+atexit.register(gc.freeze)
 
 
 class _LazyGroup(click.Group):

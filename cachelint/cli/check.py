@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from cachelint.cli.common import (
     tell_problems,
     write_report,
 )
+from cachelint.project.limits import collector_paused
 
 if TYPE_CHECKING:
     from cachelint.engine import ProjectResult, Result
@@ -108,7 +110,8 @@ def command(
         )
     if statistics and (diff or output_format in _CI_FORMATS):
         raise click.UsageError("--statistics needs the text, concise or json format, and no --diff")
-    with clean_exit():
+    # Only fixing, which analyses in rounds, makes enough garbage to be worth collecting.
+    with clean_exit(), nullcontext() if fix or diff else collector_paused():
         from cachelint import engine
         from cachelint.report.progress import ProgressBar
         from cachelint.report.view import build_report

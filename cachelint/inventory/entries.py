@@ -14,7 +14,7 @@ from cachelint.project.sources import Sources
 
 def entries_of(project: Project, outcome: Outcome, sources: Sources) -> list[InventoryEntry]:
     """In the order of the source, with secrets masked. Each has at least one use, and none has an id."""
-    file = _cache_file("inventory", project, outcome)
+    file = _cache_file("inventory", project, outcome.version)
     if (stored := file.load()) is not None:
         return list(map(_from_plain, stored))
     from cachelint.inventory.masking import mask_entries
@@ -26,7 +26,7 @@ def entries_of(project: Project, outcome: Outcome, sources: Sources) -> list[Inv
 
 def unresolved_paths(project: Project, outcome: Outcome) -> list[str]:
     """The file of each unresolved entry. Unlike masking, this reads no source."""
-    file = _cache_file("unresolved", project, outcome)
+    file = _cache_file("unresolved", project, outcome.facts_version)
     paths: list[str] | None = file.load()
     if paths is None:
         paths = [entry.span.path for entry in _unmasked(outcome) if entry.verdict == "unresolved"]
@@ -34,9 +34,9 @@ def unresolved_paths(project: Project, outcome: Outcome) -> list[str]:
     return paths
 
 
-def _cache_file(kind: str, project: Project, outcome: Outcome) -> CacheFile:
-    folder = cache_folder(project.root) if outcome.version else None
-    return CacheFile(folder, kind, (os.fspath(project.root), project.config), outcome.version)
+def _cache_file(kind: str, project: Project, version: str) -> CacheFile:
+    folder = cache_folder(project.root) if version else None
+    return CacheFile(folder, kind, (os.fspath(project.root), project.config), version)
 
 
 def _unmasked(outcome: Outcome) -> list[InventoryEntry]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cachelint import pipeline
+from cachelint import checks, pipeline
 from cachelint.project.config import load_config
 from cachelint.project.files import discover
 
@@ -67,6 +67,15 @@ def test_an_edit_beside_a_helper_redoes_no_job(service, work):
     outcome = service.afresh()
     assert work == ["shop/keys.py"]
     assert_as_uncached(outcome, service.uncached())
+
+
+@pytest.mark.parametrize("run", ["analyse", "afresh"])
+def test_an_edit_that_leaves_the_facts_alone_runs_no_rule(service, monkeypatch, run):
+    service.analyse()
+    service.write({"shop/keys.py": f"{KEYS}\n\ndef added():\n    return 1\n"})
+    expected = service.uncached()
+    monkeypatch.delattr(checks, "run")
+    assert_as_uncached(getattr(service, run)(), expected)
 
 
 def _insert_a_line(lines, at):
