@@ -34,6 +34,8 @@ JOBS_PER_WORKER = 25
 _SPAWN_FACTOR = 8
 LARGE_FILE_BYTES = 200_000
 """Nothing can interrupt the parser, so a larger file always goes to a worker."""
+SAVED_PER_REDONE = 300
+"""Writing this many files' or jobs' results takes as long as doing one again, so a small change waits."""
 
 _SHARES = (0.0, 0.5, 0.8, 0.9, 0.95, 0.99)
 """Where the progress stands before summarising, and before and after each round of jobs."""
@@ -55,7 +57,8 @@ class Analysis:
         self._config = config
         self._models = Models(config.models)
         self._files = summaries_file, results_file
-        self._unsaved: set[CacheFile] = set()
+        self._unsaved = 0
+        """How many files were read, and jobs run, since the last save."""
         self._summaries = {key: Summary(*plain) for key, plain in (summaries_file.load() or {}).items()}
         versions, results, deployment = results_file.load() or ({}, [], ["", ""])
         self._versions: dict[str, str] = versions
@@ -114,12 +117,11 @@ class Analysis:
         return list(unmatched_names(project, own))
 
     def save(self) -> None:
-        summaries_file, results_file = self._files
-        if summaries_file in self._unsaved:
+        if self._unsaved * SAVED_PER_REDONE > len(self._summaries) + len(self._results):
+            summaries_file, results_file = self._files
             summaries_file.save({key: summary.to_plain() for key, summary in self._summaries.items()})
-        if results_file in self._unsaved:
             results_file.save([self._versions, list(self._results.items()), self._deployment])
-        self._unsaved.clear()
+            self._unsaved = 0
 
     def _summarise(
         self, project: Project, snapshot: Snapshot, workers: int, progress: Progress
@@ -148,7 +150,7 @@ class Analysis:
                     self.is_repeatable = False
                 else:
                     known[path] = answer
-            self._unsaved.add(self._files[0])
+            self._unsaved += len(stale)
         summaries = {path: known[path] for path in keys if path in known}
         self._summaries = {keys[path]: summary for path, summary in summaries.items()}
         errors += [FileError(path, summary.error) for path, summary in summaries.items() if summary.error]
@@ -186,7 +188,6 @@ class Analysis:
 
         if changed:
             self._results = {job: new for job, old in self._results.items() if (new := carried_over(old))}
-            self._unsaved.add(self._files[1])
 
     def _trace(
         self,
@@ -210,7 +211,7 @@ class Analysis:
             count = _worth_starting(sum(map(len, tasks)) // JOBS_PER_WORKER, workers) or pool.size
             advance = _stepper(progress, next(rounds, len(_SHARES) - 1), len(tasks))
             for task, answer in zip(tasks, pool.map(tasks, count, advance), strict=True):
-                self._unsaved.add(self._files[1])
+                self._unsaved += len(task)
                 if isinstance(answer, Failure):
                     failed[task[0].path] = JobResult((), False, (), (), answer.reason)
                 else:
@@ -234,7 +235,7 @@ class Analysis:
             from cachelint.families.deployment.collect import collect
 
             self._deployment = [version, to_text(collect(project.deployment_files, snapshot.read))]
-            self._unsaved.add(self._files[1])
+            self._unsaved += len(project.deployment_files)
         facts: deployment_facts.DeploymentFacts = from_text(
             self._deployment[1], deployment_facts.DeploymentFacts
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cachelint import checks, pipeline
+from cachelint.analysis import incremental
 from cachelint.project.config import load_config
 from cachelint.project.files import discover
 
@@ -147,3 +148,20 @@ def test_an_interrupted_call_spoils_nothing(service):
         service.analyse(progress=interrupt)
     assert gc.isenabled()
     assert_as_uncached(service.analyse(), service.uncached())
+
+
+def test_small_changes_to_a_large_project_are_saved_together(service, monkeypatch):
+    service.write({f"shop/plain_{n}.py": f"NUMBER = {n}\n" for n in range(20)})
+    service.afresh()
+    monkeypatch.setattr(incremental, "SAVED_PER_REDONE", 2)
+
+    def saved():
+        return [data for name, data in sorted(service.cached_files().items()) if name.startswith("index")]
+
+    before = saved()
+    service.write({"shop/keys.py": f"\n\n{KEYS}"})
+    assert_as_uncached(service.afresh(), service.uncached())
+    assert saved() == before
+    service.write({f"shop/plain_{n}.py": "NUMBER = None\n" for n in range(20)})
+    assert_as_uncached(service.afresh(), service.uncached())
+    assert saved() != before
