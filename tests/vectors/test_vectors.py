@@ -171,3 +171,23 @@ def test_a_configured_word_makes_a_column_an_owner(tmp_path):
     (tmp_path / "1.sql").write_text("CREATE TABLE notes (shop_id int, embedding vector(3));")
     assert project(tmp_path, source).findings == ()
     assert [each.code for each in project(tmp_path, source, "tenant-words = ['shop']").findings] == ["CL202"]
+
+
+@pytest.mark.parametrize(
+    ("holder", "rivals", "is_search"),
+    [("cache", 3, True), ("cache", 20, False), ("semantic_cache", 20, True)],
+)
+def test_a_method_that_many_classes_have_is_no_sign_of_a_search(tmp_path, holder, rivals, is_search):
+    others = "".join(
+        f"class Cache{n}:\n    def find_entry(self, key):\n        return {n}\n" for n in range(rivals)
+    )
+    source = f"""{PINECONE}{others}
+class SemanticCache:
+    def find_entry(self, key):
+        return index.query(vector=embed(key), top_k=1)
+
+def budget({holder}, tenant_id):
+    return {holder}.find_entry("budget")
+"""
+    uses = project(tmp_path, source).facts.of(VectorUse)
+    assert ("app.py:budget" in {use.chain.entry for use in uses}) == is_search

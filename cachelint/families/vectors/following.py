@@ -11,6 +11,7 @@ from cachelint.flow.values import Attr, Call, Function, Param, Value, plain, wal
 from cachelint.summaries import arguments, calls
 
 _AMBIENT_HOLDERS = ("flask.", "fastapi.", "starlette.", "streamlit.session_state")
+_MANY_RIVALS = 15
 
 
 def events_of(context: Context) -> tuple[list[Value], set[Call]]:
@@ -72,10 +73,18 @@ def _adapters(context: Context, call: Call) -> Iterator[Function]:
         return
     # Nothing declares the receiver's class, so the method's name and signature have to tell it.
     holder = {word for part in walk(call.receiver, 2) for word in words.words(name_of(part))}
+    definers = (f"{path}:{owner}.{call.name}" for path, owner in evaluator.codebase.definers(call.name))
+    rivals = [set(words.words(each)) for each in definers if each not in asking]
+    is_named_by_all = bool(callees) or len(words.words(call.name)) > 1
+    if len(rivals) > _MANY_RIVALS:
+        # Most classes with this method search no vectors, so a word of theirs tells nothing.
+        holder.update(word for stub in callees for word in words.words(stub.name.rpartition(".")[0]))
+        holder = {word for word in holder if 2 * sum(word in rival for rival in rivals) < len(rivals)}
+        is_named_by_all = False
     for qualified in asking:
         path, _, name = qualified.rpartition(":")
-        is_told = len(words.words(call.name)) > 1 or not holder.isdisjoint(words.words(f"{path} {name}"))
-        if (callees or is_told) and qualified not in (frame.qualified for frame in call.frame.chain()):
+        is_told = is_named_by_all or not holder.isdisjoint(words.words(f"{path} {name}"))
+        if is_told and qualified not in (frame.qualified for frame in call.frame.chain()):
             method = evaluator.function(path, name)
             if _accepts(context, method, call):
                 yield method
