@@ -1,5 +1,6 @@
 """Runs jobs in rounds: first the definitions that a trigger chose, then the callers that those ask for."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from cachelint import words
@@ -52,8 +53,10 @@ class Collector:
         awaits = {job: self._calls(job.path, job.name) & names[job.family] for job in waiting}
         if ready := [job for job, awaited in awaits.items() if not awaited]:
             return sorted(ready)
-        in_cycles = {(job.family, name) for job, awaited in awaits.items() for name in awaited}
-        return sorted(job for job in waiting if (job.family, _called_as(job.name)) in in_cycles)
+        # Names form cycles. Letting the most awaited go first frees the most.
+        counts = Counter((job.family, name) for job, awaited in awaits.items() for name in awaited)
+        most = max(counts.values())
+        return sorted(job for job in waiting if 2 * counts[job.family, _called_as(job.name)] > most)
 
     def _calls(self, path: str, name: str) -> set[str]:
         if (path, name) not in self._called:
