@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cachelint.findings import FileError, Finding, Missing, Related, Span
 from cachelint.project.cache import CacheFile, cache_folder, digest_of
@@ -81,6 +81,17 @@ def _run(
     raise ProjectError(f"{project.root / path} kept changing while it was being checked")
 
 
+class _Stored(NamedTuple):
+    """An outcome as it is cached, after the digests of the files and of the facts that it rests on."""
+
+    inputs: str
+    facts: str
+    findings: Sequence[dict[str, Any]]
+    errors: Sequence[Sequence[str]]
+    concerned: Mapping[str, Sequence[str]]
+    warnings: Sequence[str]
+
+
 class _State:
     """What is known of one project under one configuration, in memory and on disk."""
 
@@ -109,17 +120,20 @@ class _State:
         inputs = digest_of(groups, list(snapshot.versions.values()), snapshot.unread_stamps)
         if self._last and self._last[0] == inputs:
             return self._last[1]
-        stored = None if needs_facts or self._analysis else self._outcome_file.load()
-        if stored:
-            self._judged = stored[1], tuple(map(_finding_from_plain, stored[2]))
-        if stored and stored[0] == inputs:
-
-            def load_facts() -> "Facts":
-                return _run(project, jobs, True, lambda _: None, needs_facts=True).facts
-
-            findings, errors = self._judged[1], tuple(map(FileError._make, stored[3]))
-            version, facts_version = (digest_of(self._version, each) for each in stored[:2])
-            return Outcome(findings, errors, load_facts, version, stored[4], stored[5], facts_version)
+        if plain := None if needs_facts or self._analysis else self._outcome_file.load():
+            stored = _Stored(*plain)
+            findings = tuple(map(_finding_from_plain, stored.findings))
+            self._judged = stored.facts, findings
+            if stored.inputs == inputs:
+                return Outcome(
+                    findings,
+                    tuple(map(FileError._make, stored.errors)),
+                    lambda: _run(project, jobs, True, lambda _: None, needs_facts=True).facts,
+                    digest_of(self._version, inputs),
+                    stored.concerned,
+                    stored.warnings,
+                    digest_of(self._version, stored.facts),
+                )
         return self._analyse(project, snapshot, inputs, jobs, report)
 
     def _analyse(
@@ -150,7 +164,7 @@ class _State:
             self._analysis.save()
             if self._last:
                 findings = [vars(finding) for finding in outcome.findings]
-                self._outcome_file.save([inputs, facts_digest, findings, errors, *notes])
+                self._outcome_file.save(_Stored(inputs, facts_digest, findings, errors, *notes))
         return outcome
 
 

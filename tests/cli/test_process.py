@@ -73,6 +73,15 @@ def test_reader_that_goes_away_is_no_error(workspace):
         assert (process.stderr.read(), process.wait()) == (b"", 1)
 
 
+def test_reader_of_a_diff_that_goes_away_is_no_error(workspace):
+    workspace.write({"x.py": LEAK.replace("(prompt)", "(tenant_id, prompt)")})
+    command = [CACHELINT, "check", "--diff"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read().startswith(b"would fix")
+        assert process.wait() == 1
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_ctrl_c_exits_quietly_and_leaves_no_worker(workspace):
     filler = "".join(f"def add{n}(a, b):\n    return [a, b, {n}]\n" for n in range(1000))
@@ -100,17 +109,3 @@ def test_ctrl_c_exits_quietly_and_leaves_no_worker(workspace):
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
-
-
-@pytest.mark.parametrize("options", [[], ["--diff"]])
-def test_a_reader_that_stops_early_is_no_failure(workspace, options):
-    workspace.write({"app.py": LEAK.replace("(prompt)", "(tenant_id, prompt)")})
-    reading, writing = os.pipe()
-    os.close(reading)
-    with open(writing, "wb") as pipe:
-        result = subprocess.run(
-            [CACHELINT, "check", *options], stdout=pipe, stderr=subprocess.PIPE, text=True
-        )
-    assert result.returncode == 1
-    assert "internal error" not in result.stderr
-    assert ("would fix" in result.stderr.lower()) == bool(options)
