@@ -14,8 +14,9 @@ from cachelint.principals.inputs import Input, InputReader
 from cachelint.project.config import Config
 from cachelint.summaries import routes
 from cachelint.summaries.dependencies import DependencyReader
+from cachelint.summaries.evaluator import LONGEST_HELPER
 
-_MOST_INNER_CALLS = 2
+_FEWEST_INNER_CALLS = 2
 _MOST_ENTERED = 150
 """Calls whose events count as the definition's. Past that, a helper's own, provisional facts stand."""
 
@@ -123,9 +124,10 @@ class Context:
         )
 
     def _is_first_call(self, call: Call, function: Function) -> bool:
-        """An inner function that is called all over a long one is followed for its first few calls only."""
+        """The longer an inner function is, the fewer of its calls are followed."""
         calls = self._inner_calls.setdefault(function, [])
-        if call not in calls and len(calls) < _MOST_INNER_CALLS:
+        most = max(_FEWEST_INNER_CALLS, LONGEST_HELPER // max(self.evaluator.size(function), 1))
+        if call not in calls and len(calls) < most:
             calls.append(call)
         return call in calls
 

@@ -138,7 +138,7 @@ class ExpressionTracer:
         call = Call(func, args, keywords, spreads)
         if isinstance(func, Call) and func.name in _ADAPTERS and func.args:
             call = Call(func.args[0], args, keywords, spreads)
-        elif args and _is_dispatcher(call.name):
+        elif args and (_is_dispatcher(call.name) or _runs_after_response(call)):
             skipped = int(call.name == "run_in_executor" and len(args) > 1)
             call = Call(args[skipped], args[skipped + 1 :], keywords, spreads)
         self.event(call, node)
@@ -273,6 +273,12 @@ class ExpressionTracer:
 @functools.lru_cache(maxsize=20_000)
 def _is_dispatcher(name: str) -> bool:
     return _DISPATCHER.search(name) is not None
+
+
+def _runs_after_response(call: Call) -> bool:
+    """Starlette's `tasks.add_task(function, *arguments)`."""
+    annotation = call.name == "add_task" and len(call.args) > 1 and getattr(call.receiver, "annotation", None)
+    return isinstance(annotation, ast.expr) and (dotted_name(annotation) or "").endswith("BackgroundTasks")
 
 
 _HANDLERS: dict[type, Callable[[ExpressionTracer, Any], Value]] = {

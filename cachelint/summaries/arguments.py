@@ -39,6 +39,19 @@ def keyword_entries(evaluator: "Evaluator", call: Call) -> list[Entry]:
     return found + [Entry(Const(name).like(value), value) for name, value in call.keywords.items()]
 
 
+def passed_by_name(evaluator: "Evaluator", run: Frame, stand_in: Value) -> dict[str, Value]:
+    """For a function that is given the arguments of `run`: those that reach its `**kwargs`.
+
+    They are the keyword-only ones, and any whose name it spells out, as in `kwargs["tenant_id"]`.
+    """
+    definition = evaluator.definition(stand_in) if isinstance(stand_in, Function) else None
+    if definition is None or definition.args.kwarg is None or run.function is None:
+        return {}
+    names: set[object] = {each.arg for each in evaluator.definition(run.function).args.kwonlyargs}
+    names.update(node.value for node in ast.walk(definition) if isinstance(node, ast.Constant))
+    return {name: value for name, value in run.parameters.items() if name in names}
+
+
 def bind_symbols(frame: Frame, function: Function, arguments: ast.arguments) -> None:
     """For a function traced with no caller: each parameter stands for whatever may be passed."""
     for number, (parameter, default) in enumerate(declared(arguments)):

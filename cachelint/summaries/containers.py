@@ -28,14 +28,14 @@ if TYPE_CHECKING:
     from cachelint.summaries.evaluator import Evaluator
 
 _VIEWS = frozenset({"items", "keys", "values"})
-_SAME_ITEMS = frozenset({"list", "tuple", "sorted", "set", "frozenset", "reversed"})
+SAME_ITEMS = frozenset({"list", "tuple", "sorted", "set", "frozenset", "reversed"})
 _MOST_ENTRIES = 200
 
 
 def literal_items(evaluator: "Evaluator", value: Value) -> Sequence[Value] | None:
     """The items, if all are certain and can be seen without tracing another function."""
     source = plain(value)
-    while isinstance(source, Call) and source.name in _SAME_ITEMS and len(source.args) == 1:
+    while isinstance(source, Call) and source.name in SAME_ITEMS and len(source.args) == 1:
         source = plain(source.args[0])
     if isinstance(source, Call) and source.name in _VIEWS and source.receiver:
         source = plain(source.receiver)
@@ -102,6 +102,19 @@ def look_up(evaluator: "Evaluator", mapping: Value, key: Value, default: Value |
     return either(options, tests) if options else None
 
 
+def sliced(evaluator: "Evaluator", operation: Op) -> Value | None:
+    """`args[1:]`, where the items and the bounds are certain."""
+    subject, *bounds = operation.operands
+    made = plain(subject)
+    if not isinstance(made, Seq) or any(isinstance(item, Spread) for item in made.items):
+        return None
+    lower, upper, step = (evaluator.constant(bound, ...) for bound in bounds)
+    if not (isinstance(lower, int | None) and isinstance(upper, int | None) and step is None):
+        return None
+    kept: Seq = Seq(made.items[lower:upper]).like(operation)
+    return kept
+
+
 def picked_from(value: Value) -> tuple[Value, Value] | None:
     """The mapping and the key, for `mapping[key]`, `.get(key)` and `.setdefault(key)`."""
     if isinstance(value, Item):
@@ -130,7 +143,7 @@ def _items(evaluator: "Evaluator", value: Value) -> Sequence[Value] | None:
     if isinstance(value, Call):
         if value.name in _VIEWS and value.receiver:
             return _view(evaluator, value.receiver, value.name)
-        if value.name in _SAME_ITEMS and not value.receiver:
+        if value.name in SAME_ITEMS and not value.receiver:
             return items(evaluator, value.args[0]) if value.args else []
         if value.name == "map" and len(value.args) == 2 and getattr(value.args[0], "name", "") == "str":
             return items(evaluator, value.args[1])

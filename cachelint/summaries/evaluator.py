@@ -306,6 +306,8 @@ class Evaluator:
             return only.value if isinstance(only, Spread) else only if is_whole else None
         if isinstance(value, Op) and value.operator == "Mod":
             return texts.from_percent(self, value)
+        if isinstance(value, Op) and value.operator == "Slice":
+            return containers.sliced(self, value)
         return None
 
     def _attribute(self, attribute: Attr) -> Value | None:

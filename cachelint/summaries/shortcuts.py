@@ -51,6 +51,8 @@ def _of_function(evaluator: "Evaluator", call: Call, dotted: str) -> Value | Non
         made = call.args[0]
     elif dotted in ("typing.cast", "typing_extensions.cast"):
         made = call.args[-1]
+    elif dotted == "builtins.str":
+        made = texts.shown(evaluator, call.args[0])
     elif dotted == "builtins.type" and (instance := evaluator.instance(call.args[0])):
         made = instance.cls
     elif dotted == "builtins.getattr" and len(call.args) > 1:

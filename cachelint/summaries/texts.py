@@ -10,6 +10,8 @@ from cachelint.flow.values import (
     Choice,
     Const,
     Element,
+    Function,
+    Instance,
     Item,
     Op,
     Seq,
@@ -34,12 +36,23 @@ def pieces(evaluator: "Evaluator", value: Value) -> list[Value]:
         piece = pending.pop()
         made = evaluator.reduce(piece)
         if isinstance(made, Text):
-            pending += reversed(made.pieces)
+            pending += (shown(evaluator, each) or each for each in reversed(made.pieces))
         elif isinstance(made, Op) and made.operator == "Add" and containers.items(evaluator, made) is None:
             pending += reversed(made.operands)
         else:
             found.append(piece)
     return found + pending[::-1]
+
+
+def shown(evaluator: "Evaluator", value: Value) -> Value | None:
+    """The text of an object that is made in sight, where its class says how it is written."""
+    made = evaluator.reduce(value)
+    if isinstance(made, Instance) and made.call is not None:
+        for name in ("__str__", "__repr__"):
+            if isinstance(method := evaluator.objects.class_member(made.cls, name, made), Function):
+                text: Call = Call(method).like(value)
+                return text
+    return None
 
 
 def literal(evaluator: "Evaluator", value: Value | None) -> str | None:
@@ -144,6 +157,8 @@ def _constant_text(evaluator: "Evaluator", value: Value) -> str | None:
     made = evaluator.reduce(value)
     if isinstance(made, Call) and made.name in ("encode", "decode") and made.receiver:
         return literal(evaluator, made.receiver)
+    if isinstance(made, Call) and made.name == "str" and len(made.args) == 1:
+        return literal(evaluator, made.args[0])
     if isinstance(made, Choice) and len({option.signature() for option in made.options}) == 1:
         return literal(evaluator, made.options[0])
     if not isinstance(made, Const) or not isinstance(made.value, (str, bytes)):

@@ -46,7 +46,7 @@ def verdict_on(site: Site, facts: Facts, is_read: bool) -> Verdict:
     if site.unseen and not held & PERSONAL and not _is_fixed_before_the_call(site.unseen, site):
         remedy = f"list what builds it in `key-builders`, or {REVIEW}"
         return Unknown(f"`{site.unseen.label}` is put together out of sight", remedy)
-    if not site.writes and not held:
+    if not site.writes and held <= {Kind.RIGHTS}:
         return Unknown("no write of this key was found", f"check the code that writes it too, or {REVIEW}")
     verdict = _judged(site, facts)
     if isinstance(verdict, Leak):

@@ -6,7 +6,7 @@ from cachelint.checks.judge import Leak
 from cachelint.checks.keys.common import Fault
 from cachelint.checks.keys.verdicts import Judged, logical_caches
 from cachelint.families.facts import Facts
-from cachelint.families.stores.facts import Use
+from cachelint.families.stores.facts import Site, Use
 from cachelint.findings import Finding, Missing, Related
 from cachelint.words import Kind
 
@@ -26,25 +26,39 @@ def check(facts: Facts) -> Iterator[Finding]:
     reported: set[object] = set()
     for cache in logical_caches(facts):
         groups: dict[tuple[object, ...], list[tuple[Judged, Fault]]] = {}
+        filled = [each.site.sketch for each in cache if each.faults and _builds_its_own_key(each.site)]
         for judged in cache:
             for fault in judged.faults:
                 # Callers may each show another missing input; the policy asks for each scope in turn.
                 own_code = fault.code if has_policy or fault.code in ("CL105", "CL106") else None
                 site = judged.site
-                groups.setdefault((site.builder, site.hashed_text, own_code), []).append((judged, fault))
+                # Keys of one shape are two if each is filled from other parts. A bare write joins the first.
+                maker = site.builder or (site.sketch if site.sketch in filled else next(iter(filled), ""))
+                groups.setdefault((maker, site.hashed_text, own_code), []).append((judged, fault))
         uses = list({use for judged in cache for use in judged.site.uses})
         uses.sort(key=lambda use: (use.span, use.action))
         for (*_, code), group in groups.items():
             group.sort(key=_precedence)
-            first = group[0][0].site
-            places: set[object] = {(first.span, code), (first.builder_span or first.span, first.sketch, code)}
-            is_a_classes_own = first.store_id.startswith(f"{first.span.path}:")
-            if first.library == "dict" and first.lifetime == "process" and is_a_classes_own:
-                # One change mends all the keys that go through the same write to a class's own mapping.
-                places.add((first.store_id, first.chain.at, code))
+            places = {(place, code) for place in _places_to_mend(*group[0])}
             if reported.isdisjoint(places):
                 reported |= places
                 yield _finding(group, uses)
+
+
+def _builds_its_own_key(site: Site) -> bool:
+    return site.computes and not site.builder and not site.keyless
+
+
+def _places_to_mend(judged: Judged, fault: Fault) -> Iterator[object]:
+    """Two faults are one finding if a change in one place mends both."""
+    site = judged.site
+    yield site.span
+    if site.builder_span:
+        is_the_callers = site.builder_takes_any and fault.code not in ("CL105", "CL106")
+        yield site.builder_span, site.sketch, site.hashed_text if is_the_callers else ""
+    is_a_classes_own = site.library == "dict" and site.store_id.startswith(f"{site.span.path}:")
+    if is_a_classes_own and site.lifetime == "process" and all(p.source == "instance" for p in fault.parts):
+        yield site.store_id, site.chain.at  # The mapping belongs on the object.
 
 
 def _precedence(pair: tuple[Judged, Fault]) -> tuple[object, ...]:

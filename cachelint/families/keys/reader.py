@@ -7,7 +7,7 @@ import ast
 from collections.abc import Iterable, Sequence
 
 from cachelint import words
-from cachelint.families.keys import digests, framing
+from cachelint.families.keys import digests, framing, selections
 from cachelint.families.keys.branches import Branches
 from cachelint.flow.values import (
     Attr,
@@ -131,6 +131,8 @@ class KeyReader:
             return self._operation(value)
         if isinstance(value, Element):
             return derived(self.read(value.base)) or (Input("item", value, "computed"),)
+        if isinstance(value, Item) and (kept := selections.kept_by(self.evaluator, value)) is not None:
+            return derived(self.read_all(kept))
         if isinstance(value, Item) and self._picks_a_piece(value):
             return tuple(part._replace(cut=True, direct=False) for part in self.read(value.base))
         if isinstance(value, (Map, Changed)):
@@ -312,6 +314,8 @@ class KeyReader:
         return self.read_all([*call.args, *named, *call.spreads])
 
     def _library_call(self, call: Call) -> Inputs:
+        if (kept := selections.kept_by(self.evaluator, call)) is not None:
+            return tuple(part._replace(framed=True, direct=False) for part in self.read_all(kept))
         name = call.name
         receiver = self.read(call.receiver) if call.receiver else ()
         if name in ("bool", "len", "type", "isinstance") and call.receiver is None:

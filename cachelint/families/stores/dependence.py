@@ -1,14 +1,16 @@
 """What a stored value depends on, given what its key holds."""
 
+import ast
 from collections.abc import Iterator, Sequence
 
 from cachelint import words
 from cachelint.families.context import Context
+from cachelint.families.stores.effective_key import whole_key
 from cachelint.families.stores.guards import absent_under
 from cachelint.families.stores.homes import is_row
 from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.operations import Operation
-from cachelint.flow.values import Call, Const, Named, Op, Seq, Value, plain, walk, written_name
+from cachelint.flow.values import Call, Const, Element, Named, Op, Seq, Value, plain, walk, written_name
 from cachelint.principals.inputs import Input
 from cachelint.summaries.access import access_of
 from cachelint.summaries.dependencies import DependencyReader
@@ -33,7 +35,7 @@ def inputs_of(
         assert stored is not None
         dependencies = (*reader.read(stored), *derived(reader.read_all(verdict_tests(operation, lookup))))
         inputs = [*context.inputs.identify_all(dependencies), *_spelled_out(context, reader, operation)]
-        inputs += _written_onto(context, operation, lookup)
+        inputs += (*_written_onto(context, operation, lookup), *_looped_over(context, operation))
         absent = absent_under(context, operation.event.guards) if any(each.kind for each in inputs) else ()
         found += [_in_view_of(each, paths) for each in inputs if each.kind not in absent]
     if not any(part.source != "deployment" for part in key):
@@ -143,3 +145,34 @@ def _spelled_out(context: Context, reader: DependencyReader, write: Operation) -
             if parts and context.evaluator.vocabulary.kind(parameter.name):
                 spelled = context.inputs.identify(Dependency("computed", (parameter.name,), parameter))
                 yield spelled
+
+
+def _looped_over(context: Context, write: Operation) -> Iterator[Input]:
+    """Tenants that a loop goes through, storing each one's value under the same key."""
+    frame, event, stored = write.origin
+    made_from = walk(stored, 200) if stored else []
+    keywords = [pair for call in made_from if isinstance(call, Call) for pair in call.keywords.items()]
+    for variable in made_from:
+        if not isinstance(variable, Named) or variable.scope != "element" or variable.frame is not frame:
+            continue
+        # `tenant_id=row.id` says what `row` is.
+        names = [variable.name, *(word for word, value in keywords if variable in walk(value, 2))]
+        name = next((each for each in names if context.evaluator.vocabulary.kind(each) == Kind.TENANT), "")
+        if name and not _is_keyed_by_round(write, variable) and _runs_every_round(context, event, variable):
+            found = context.inputs.identify(Dependency("computed", (variable.name,), variable, direct=False))
+            yield context.inputs.renamed(found, name)
+
+
+def _is_keyed_by_round(write: Operation, variable: Named) -> bool:
+    own = {variable, *(each for each in walk(variable, 4) if isinstance(each, Element))}
+    return any(not own.isdisjoint(walk(part, 200)) for part in whole_key(write))
+
+
+def _runs_every_round(context: Context, event: Value, variable: Named) -> bool:
+    """False after the loop, and in one that stops at the first match."""
+    function = variable.frame.function
+    for loop in ast.walk(context.evaluator.definition(function)) if function else ():
+        if isinstance(loop, (ast.For, ast.AsyncFor)) and variable.node in ast.walk(loop.target):
+            inside = list(ast.walk(loop))
+            return event.node in inside and not any(isinstance(n, (ast.Break, ast.Return)) for n in inside)
+    return False

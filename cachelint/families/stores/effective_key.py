@@ -12,9 +12,12 @@ from cachelint.flow.values import (
     Call,
     Changed,
     Const,
+    Instance,
     Named,
+    Op,
     Param,
     Seq,
+    Unknown,
     Value,
     plain,
     walk,
@@ -27,6 +30,34 @@ _REST = ("args", "kwargs", "kw", "kwds")
 
 def whole_key(operation: Operation) -> tuple[Value, ...]:
     return (*operation.store.home.outer_keys, *operation.key)
+
+
+def as_compared(context: Context, part: Value) -> Value:
+    """An object enters a key only by the fields that it compares."""
+    evaluator = context.evaluator
+    instance = evaluator.instance(part)
+    if instance is None:
+        return part
+    if method := evaluator.objects.class_member(instance.cls, "__eq__", part):
+        run = evaluator.expand(Call(method, [Unknown().like(part)]).like(part))
+        if not run or any(isinstance(event, Call) and event.name != "isinstance" for event in run.events):
+            return part
+        sides = (side for event in run.events if isinstance(event, Op) for side in event.operands)
+        kept = [side for side in sides if part in walk(side, 20)]
+    else:
+        names = evaluator.objects.field_names(instance) if evaluator.objects.is_record(instance.cls) else []
+        kept = [Attr(part, name).like(part) for name in names if _is_compared(context, instance, name)]
+        if len(kept) == len(names):
+            return part
+    fields: Seq = Seq(kept).like(part)
+    return fields
+
+
+def _is_compared(context: Context, record: Instance, name: str) -> bool:
+    declared = context.evaluator.objects.class_member(record.cls, name, record)
+    made = declared and plain(declared)
+    options = made.keywords if isinstance(made, Call) else {}
+    return context.evaluator.constant(options.get("compare") or options.get("eq")) is not False
 
 
 def inner_key(operation: Operation, reads: Set[Value]) -> list[Value]:
@@ -54,7 +85,9 @@ def ids_spelled_out(context: Context, operation: Operation) -> tuple[Input, ...]
 
 
 def sketch_of(context: Context, operation: Operation) -> str:
-    return " ".join(describe.sketch(context.keys, part) for part in whole_key(operation))
+    return " ".join(
+        describe.sketch(context.keys, as_compared(context, part)) for part in whole_key(operation)
+    )
 
 
 def unseen_part(context: Context, key: Sequence[Input], inputs: Sequence[Input], sketch: str) -> Input | None:

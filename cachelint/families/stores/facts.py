@@ -45,6 +45,8 @@ class Site:
     """A part of the key that is put together out of sight, and so may hold any identity."""
     hashed_text: str = ""
     """Constants that go into a hash in the key, and so tell it from other keys of the same sketch."""
+    builder_takes_any: bool = False
+    """It joins its `*parts`, so each caller decides what the key holds."""
     memoizer: bool = False
     keyless: bool = False
     is_cache: bool = True

@@ -179,6 +179,10 @@ def _made_at(context: Context, made: Value, written: str) -> Home | None:
         return Home(name, identity, "process")  # one default serves every call
     if isinstance(made, Param):
         return Home(name, identity, "unknown") if is_cache_name(name) else None
+    if isinstance(made, Attr) and isinstance(function := context.evaluator.reduce(made.base), Function):
+        is_lasting = function.closure is None or outlives_its_call(context, function.closure)
+        lifetime = "process" if is_lasting else "call"
+        return Home(name, f"{function.qualified}.{name}", lifetime, closure=function.closure)
     if isinstance(made, (Attr, External)):
         names = (made.dotted if isinstance(made, External) else written_name(made)).split(".")
         if "app" in names or "current_app" in names:

@@ -22,11 +22,9 @@ from cachelint.flow.values import (
     Guard,
     Op,
     Param,
-    Seq,
     Text,
     Unknown,
     Value,
-    walk,
     written_name,
 )
 from cachelint.models import is_under
@@ -34,6 +32,7 @@ from cachelint.program.index import MODULE
 from cachelint.program.parsing import ParseError
 from cachelint.program.parsing.host import host_parse
 from cachelint.summaries import containers, texts
+from cachelint.summaries.arguments import passed_by_name
 
 
 class Memoized(NamedTuple):
@@ -194,7 +193,9 @@ def _custom_key(context: Context, model: MemoizerModel, call: Call, run: Frame) 
         if evaluator.origin(inner).endswith("methodkey"):
             return arguments[1:]
         own = [Unknown().like(call) for _ in range(model.key_function_skips)]
-        return [Call(builder, [*own, *arguments]).like(builder)]
+        by_name = passed_by_name(evaluator, run, evaluator.reduce(builder))
+        by_position = [value for name, value in run.parameters.items() if name not in by_name]
+        return [Call(builder, [*own, *by_position], by_name).like(builder)]
     if model.template_key and (
         template := evaluator.argument(call, model.template_key, model.template_key_position)
     ):
@@ -281,9 +282,7 @@ def _default_key(
             key.append(Call(hasher, [argument]).like(hasher))
             continue
         is_by_value = model.keyed_by == "value"
-        key.append(
-            _compared(context, argument) if is_by_value else _as_text(context, model, argument, by_address)
-        )
+        key.append(argument if is_by_value else _as_text(context, model, argument, by_address))
     if not model.separator:
         return key
     separator = Const(model.separator).like(call)
@@ -297,19 +296,6 @@ def _hasher(context: Context, hashers: Value | None, argument: Value) -> Value |
         (e.value for e in entries or () if e.key and context.evaluator.reduce(e.key).signature() in declared),
         None,
     )
-
-
-def _compared(context: Context, argument: Value) -> Value:
-    """An object with an `__eq__` of its own enters a key only by the fields that it compares."""
-    evaluator = context.evaluator
-    instance = evaluator.instance(argument)
-    method = instance and evaluator.objects.class_member(instance.cls, "__eq__", argument)
-    run = method and evaluator.expand(Call(method, [Unknown().like(argument)]).like(argument))
-    if not run or any(isinstance(event, Call) and event.name != "isinstance" for event in run.events):
-        return argument
-    sides = (side for event in run.events if isinstance(event, Op) for side in event.operands)
-    fields: Seq = Seq([side for side in sides if argument in walk(side, 20)]).like(argument)
-    return fields
 
 
 def _as_text(context: Context, model: MemoizerModel, argument: Value, by_address: list[Value]) -> Value:

@@ -10,10 +10,13 @@ from cachelint.families.stores.homes import Home, home_of, is_cache_name, may_ou
 from cachelint.families.stores.models import WRITING, Action, Method, StoreModel, method_named
 from cachelint.flow.values import (
     Assign,
+    Attr,
     Call,
     Changed,
+    Choice,
     Const,
     Entry,
+    External,
     Function,
     Global,
     Item,
@@ -107,7 +110,7 @@ def _mapping(context: Context, value: Value) -> Store | None:
     home = home_of(context, value)
     model = _library_of(context, value)
     if model is not None and not model.in_process:
-        return _library_store(context, model, value) if model.mapping else None
+        return _library_store(context, model, value) if model.mapping and _is_client(context, value) else None
     if (
         home is None
         or _is_read_out(context, value)
@@ -123,13 +126,23 @@ def _mapping(context: Context, value: Value) -> Store | None:
     )
 
 
+def _is_client(context: Context, value: Value) -> bool:
+    """Not its class, as in `Redis[str]`, nor its `connection_kwargs`, nor what its methods give back."""
+    evaluator = context.evaluator
+    made = evaluator.reduce(value)
+    if isinstance(made, (Changed, Choice)):
+        options = [made.base] if isinstance(made, Changed) else evaluator.options(made)
+        return any(_library_of(context, each) and _is_client(context, each) for each in options)
+    member = made.func if isinstance(made, Call) else made
+    holder = evaluator.reduce(member.base) if isinstance(member, (Attr, Item)) else None
+    is_part = holder is not None and not isinstance(holder, External) and _library_of(context, holder)
+    return not (is_part or isinstance(made, (External, Seq)))
+
+
 def _is_read_out(context: Context, value: Value) -> bool:
     """Whether it is a copy that a library's store gave back."""
     origin = context.evaluator.origin(value)
-    return any(
-        is_under(origin, m.imports) and not m.in_process and not m.mapping
-        for m in context.models.of(StoreModel)
-    )
+    return any(is_under(origin, m.imports) and not m.in_process for m in context.models.of(StoreModel))
 
 
 def _library_store(context: Context, model: StoreModel, client: Value) -> Store:
@@ -222,6 +235,8 @@ def _by_method(
     key = [part for part in found if part is not None and evaluator.constant(part, ...) is not None]
     position = len(method.key) if method.value_position is None else method.value_position
     value = evaluator.argument(call, method.value, position) or call.keywords.get("mapping")
+    if value is None and method.action == "append" and len(call.args) > position:
+        value = call.args[position]  # `rpush(key, *rows)`
     if not store.library:
         key, value = _guessed_arguments(context, call, method, key, value)
     action = "claim" if evaluator.constant(call.keywords.get("nx")) is True else method.action

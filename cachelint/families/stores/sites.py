@@ -14,6 +14,7 @@ from cachelint.families.stores.callers import gains_from_callers, is_generic_wri
 from cachelint.families.stores.dependence import inputs_of
 from cachelint.families.stores.effective_key import (
     added_by_store,
+    as_compared,
     held_objects,
     ids_spelled_out,
     inner_key,
@@ -57,7 +58,8 @@ def site_of(
     writes = [operation for operation in operations if operation.action in WRITING]
     main = (writes or operations)[-1]
     store, is_memoizer = main.store, memoized is not None or main.event in context.decorators
-    written = context.keys.read_all([*whole_key(main), *inner_key(main, lookup.reads)])
+    addressed_by = [*whole_key(main), *inner_key(main, lookup.reads)]
+    written = context.keys.read_all(as_compared(context, part) for part in addressed_by)
     written += ids_spelled_out(context, main)
     added = added_by_store(context, store)
     coordinates = holds_no_data(operations, lookup)
@@ -109,6 +111,7 @@ def site_of(
         ),
         unseen=unseen and part_of(unseen, context.span(unseen.value)),
         hashed_text=_hashed_text(expression) if any(part.hashed for part in written) else "",
+        builder_takes_any=bool(builder and context.evaluator.definition(builder).args.vararg),
         memoizer=is_memoizer,
         keyless=not whole_key(main),
         is_cache=is_cache,

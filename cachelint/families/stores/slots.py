@@ -4,13 +4,21 @@ from collections.abc import Iterator
 
 from cachelint.families.context import Context
 from cachelint.families.stores.accesses import accesses
-from cachelint.families.stores.homes import Home, field_home, home_of, may_outlive_call, outlives_its_call
+from cachelint.families.stores.homes import (
+    Home,
+    field_home,
+    home_of,
+    is_cache_name,
+    may_outlive_call,
+    outlives_its_call,
+)
 from cachelint.families.stores.operations import Operation, Store
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import (
     Assign,
     Attr,
     Call,
+    Changed,
     Choice,
     Class,
     Const,
@@ -18,17 +26,22 @@ from cachelint.flow.values import (
     Guard,
     Named,
     Op,
+    Param,
+    Present,
     Value,
     plain,
     walk,
+    written_name,
 )
+from cachelint.summaries import containers
 
 
 def operations(context: Context) -> Iterator[Operation]:
     assignments = [
         event
         for event in accesses(context).events
-        if isinstance(event, Assign) and event.how != "item" and event.guards and event.value is not None
+        if isinstance(event, Assign) and event.guards and event.value is not None
+        if event.how != "item" or _is_field_of_record(context, event)
         if not event.frame.name.endswith(("__init__", "__post_init__"))
         if event.how == "global" or may_outlive_call(context, Attr(event.base, ""))
         if not isinstance(event.base, Named)
@@ -42,8 +55,8 @@ def operations(context: Context) -> Iterator[Operation]:
     for assignment in assignments:
         if assignment.value is None or isinstance(plain(assignment.value), Const):
             continue
-        if _mentions(assignment.value, {_name(assignment)}, 30):
-            continue  # an update, and no fill
+        if _is_update(assignment, assignment.value):
+            continue
         together = by_frame[assignment.frame]
         tests = [
             guard.test
@@ -65,6 +78,27 @@ def operations(context: Context) -> Iterator[Operation]:
         yield Operation("fetch", store, key, assignment.value, assignment)
 
 
+def _is_update(assignment: Assign, value: Value) -> bool:
+    """Whether the new content is made from the old. In `self.flags = api.flags()` it is not."""
+    holder = assignment.base.signature()
+    own = (each for each in walk(value, 30) if not isinstance(each, Attr) or each.base.signature() == holder)
+    return any(_is_slot(each, {_name(assignment)}) for each in own)
+
+
+def _is_field_of_record(context: Context, assignment: Assign) -> bool:
+    """`state["rows"] = ...`, in a module's dict that starts out with that item, and is no known store."""
+    holder = _variable(assignment.base)
+    if not (isinstance(holder, Global) and isinstance(assignment.key, Const)) or is_cache_name(holder.name):
+        return False
+    return containers.look_up(context.evaluator, holder, assignment.key) is not None
+
+
+def _variable(holder: Value) -> Value:
+    while isinstance(holder, (Changed, Choice, Present)):
+        holder = holder.children()[0]
+    return holder
+
+
 def _is_freshness_test(test: Value, assignment: Assign, together: set[object]) -> bool:
     """Whether the slot is empty, or how its companion, such as a deadline or an owner, compares."""
     comparisons = (value for value in walk(test, 12) if isinstance(value, Op) and value.operator != "Not")
@@ -78,9 +112,20 @@ def _is_handed_out(assignment: Assign) -> bool:
     # Or it goes on with either the old content or the new.
     variables = (value for variable in frame.variables.values() for value in walk(variable, 8))
     results += [value for value in variables if isinstance(value, Choice) and _is_either(value, assignment)]
+    # Or it puts the content on an object that it was given, as middleware does on the request.
+    if any(_mentions(value, names) for value in _put_on_arguments(assignment)):
+        return True
     if not results:
         return frame.function is not None and frame.events[-1] is assignment
     return any(_mentions(value, names) or assignment.value in walk(value, 12) for value in results)
+
+
+def _put_on_arguments(fill: Assign) -> Iterator[Value]:
+    for event in fill.frame.events[fill.frame.events.index(fill) + 1 :]:
+        if isinstance(event, Assign) and event.value is not None:
+            holder = event.base.base if isinstance(event.base, Attr) else event.base
+            if isinstance(holder, Param) and not holder.receiver_class:
+                yield event.value
 
 
 def _is_either(choice: Choice, assignment: Assign) -> bool:
@@ -91,18 +136,26 @@ def _is_either(choice: Choice, assignment: Assign) -> bool:
 
 
 def _name(assignment: Assign) -> object:
+    if assignment.how == "item":
+        return _item_name(assignment.base, assignment.key)
     return assignment.key.value if isinstance(assignment.key, Const) else None
+
+
+def _item_name(holder: Value, key: Value) -> str:
+    return f"{written_name(_variable(holder))}[{key.value!r}]" if isinstance(key, Const) else ""
 
 
 def _is_slot(value: Value, names: set[object]) -> bool:
     if isinstance(value, Call) and value.name in ("hasattr", "getattr") and len(value.args) > 1:
         return isinstance(name := value.args[1], Const) and name.value in names
+    if picked := containers.picked_from(value):
+        return _item_name(*picked) in names
     is_variable = isinstance(value, (Attr, Global)) or (isinstance(value, Named) and value.scope == "closure")
     return is_variable and getattr(value, "name", None) in names
 
 
-def _mentions(test: Value, names: set[object], reach: int = 12) -> bool:
-    return any(_is_slot(value, names) for value in walk(test, reach))
+def _mentions(test: Value, names: set[object]) -> bool:
+    return any(_is_slot(value, names) for value in walk(test, 12))
 
 
 def _compared(test: Value, names: set[object]) -> Iterator[Value]:
@@ -122,7 +175,7 @@ def _pinned_by(guard: Guard) -> tuple[Value, ...]:
 
 def _home(context: Context, assignment: Assign) -> Home | None:
     name = str(_name(assignment))
-    if assignment.how == "global":
+    if assignment.how != "attribute":
         if isinstance(assignment.base, Named):
             owner = assignment.frame.enclosing
             outlives = owner and outlives_its_call(context, owner)

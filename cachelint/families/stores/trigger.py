@@ -15,6 +15,7 @@ _TYPED_READS = frozenset({"get_obj", "get_json", "get_value"})
 _STORES_PAIR = re.compile(
     r"\.(?:a?set|put|store|save|write|insert|add)\w*(?:\([^(),\n]+(?:\([^()]*\))?,|\(\n|,)"
 )
+_HANDS_ON_WRITE = re.compile(r"\.[hm]?set(?:ex)?,")
 _READS_BY_KEY = re.compile(r"""\.a?(?:get|delete)\((?:f["'](?!http|/|\{\w*url)|\w*key\b|request\.)""")
 _FILLS_ATTRIBUTE = re.compile(r"if (?:not )?(?:hasattr\((\w+), |[\w().]+ != )?((?:self|cls|[A-Z]\w+)\.\w+)?")
 _FILE_WRITES = frozenset(
@@ -53,7 +54,7 @@ def _by_structure(text: str, called: Set[str]) -> bool:
         return True
     if not _FILE_TESTS.isdisjoint(called) and not _FILE_WRITES.isdisjoint(called):
         return True
-    if "set" in called and ".set(" in text and _STORES_PAIR.search(text):
+    if ("set" in called and ".set(" in text and _STORES_PAIR.search(text)) or _HANDS_ON_WRITE.search(text):
         return True
     if not LISTS["reading"].isdisjoint(called) and (_READS_BY_KEY.search(text) or _reads_and_stores(text)):
         return True
@@ -74,7 +75,7 @@ def _fills_outer_mapping(text: str) -> bool:
     """Whether it sets an item that it also looks for, in a mapping that it did not make."""
     for match in _ITEM_WRITE.finditer(text):
         holder = _HOLDER.search(text, text.rfind("\n", 0, match.start()) + 1, match.start())
-        if holder and (f" in {holder[1]}:" in text or f"{holder[1]}.get(" in text or "KeyError" in text):
+        if holder and (_looks_into(holder[1], text) or "KeyError" in text):
             if (
                 "." in holder[1]
                 or re.search(rf" {holder[1]} = [\w.]+[\[\n]", text)
@@ -82,6 +83,14 @@ def _fills_outer_mapping(text: str) -> bool:
             ):
                 return True
     return False
+
+
+def _looks_into(holder: str, text: str) -> bool:
+    if f" in {holder}:" in text or f"{holder}.get(" in text:
+        return True
+    # A module's record is tested by its fields: `if state["expires"] < now:`.
+    is_outer = not re.search(rf"(?<![\w.]){re.escape(holder)}\b(?!\[)", text)
+    return is_outer and re.search(rf"""if .*\b{re.escape(holder)}\[["']""", text) is not None
 
 
 def _fills_attribute(text: str) -> bool:
