@@ -30,9 +30,24 @@ def caching_of(text: str) -> str:
 
 def cachings(context: Context, found: Sequence[Header]) -> Iterator[tuple[Header, str]]:
     for header in found:
-        for text in headers.values_of(context, header) if header.is_named("cache-control") else ():
+        for text in _directives(context, header) if header.is_named("cache-control") else ():
             if caching := caching_of(text):
                 yield header, caching
+
+
+def _directives(context: Context, header: Header) -> Iterator[str]:
+    """Also where the choice is inside the text, as in `f"{scope}, max-age=60"`."""
+    evaluator, choice = context.evaluator, _choice_in(context, header)
+    is_inside = choice is not evaluator.reduce(header.value)
+    words = (
+        [texts.template(evaluator, each).lower() for each in choice.options] if choice and is_inside else [""]
+    )
+    return (f"{word} {text}" for text in headers.values_of(context, header) for word in words)
+
+
+def _choice_in(context: Context, header: Header) -> Choice | None:
+    pieces = map(context.evaluator.reduce, texts.pieces(context.evaluator, header.value))
+    return next((piece for piece in pieces if isinstance(piece, Choice)), None)
 
 
 def varies(context: Context, found: Sequence[Header]) -> tuple[str, ...]:
@@ -83,8 +98,8 @@ def site_policies(context: Context, found: Sequence[Header], dependency: str = "
 
 def _choosing(context: Context, header: Header, caching: str) -> list[Guard]:
     """The condition under which `a if test else b` gives this policy."""
-    made = context.evaluator.reduce(header.value)
-    if not isinstance(made, Choice) or not made.tests:
+    made = _choice_in(context, header)
+    if made is None or not made.tests:
         return []
     is_first = caching_of(texts.template(context.evaluator, made.options[0]).lower()) == caching
     return [Guard(made.tests[0], is_first)]
