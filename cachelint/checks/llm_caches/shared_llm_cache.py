@@ -1,4 +1,4 @@
-"""CL204: a framework's cache of model replies that every principal shares."""
+"""CL204 and CL107: a framework's cache of model replies that every principal shares, or can reach."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +10,7 @@ from cachelint.families.facts import Facts, settled
 from cachelint.families.llm_caches.facts import CacheSwitch, CacheUse, ServedCall
 from cachelint.families.parts import Part
 from cachelint.findings import Finding, Related
+from cachelint.words import Kind
 
 _PROXY_ADVICE = (
     'Use a virtual key for each tenant, or put the tenant in `extra_body={"cache": {"namespace": ...}}`.'
@@ -111,7 +112,9 @@ def _call(
         "llm-cache", f"{call.library} cache", call.chain.at, call.symbol, key, [p.kind for p in scopes]
     )
     if any(not part.optional for part in scopes):
-        return place.passes("scoped", "the key holds the principal")
+        return _named_by_client(facts, place, scopes, call.reach) or place.passes(
+            "scoped", "the key holds the principal"
+        )
     if call.unseen and not scopes:
         return place.is_unresolved("its namespace or its options are handed in")
     if switch is None and not audience.serves_many(facts, call.reach):
@@ -147,7 +150,9 @@ def _object(facts: Facts, use: CacheUse) -> Verdict:
         )
         return _judged(facts, place, message, "Put text after the id in the name.", use.reach, related)
     if any(not part.optional for part in use.scopes):
-        return place.passes("scoped", "each principal has its own entries")
+        return _named_by_client(facts, place, use.scopes, use.reach) or place.passes(
+            "scoped", "each principal has its own entries"
+        )
     if use.unseen and not use.scopes:
         return place.is_unresolved("its name or filter is handed in")
     if not use.holds_replies and not audience.serves_many(facts, use.reach):
@@ -158,6 +163,27 @@ def _object(facts: Facts, use: CacheUse) -> Verdict:
         part = use.scopes[0]
         message = f"`{part.label}` {part.optional}, and then `{use.store}` is shared: {effect}."
     return _judged(facts, place, message, use.advice, use.reach, related)
+
+
+def _named_by_client(
+    facts: Facts, place: Place, scopes: Sequence[Part], reach: Sequence[Part]
+) -> Verdict | None:
+    """CL107: every scope is the client's to choose, although the request has an authenticated principal."""
+    kinds = (Kind.USER,) if facts.config.tenancy == "single" else (Kind.TENANT, Kind.USER)
+    are_open = all(part.client and not part.authorised and part.kind in kinds for part in scopes)
+    if not are_open or all(part.client for part in reach):
+        return None
+    sent = scopes[0]
+    return place.fails(
+        Finding(
+            "CL107",
+            f"The cache's scope is `{sent.label}`, which the client sends, so a caller can name another's.",
+            place.span,
+            "Take the scope from the authenticated principal, or check the value against it first.",
+            (Related(sent.span, f"`{sent.label}` enters here"),),
+            place.symbol,
+        )
+    )
 
 
 def _effect(who: str, semantic: bool) -> str:

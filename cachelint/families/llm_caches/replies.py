@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from cachelint.families.context import Context
 from cachelint.families.engines.holders import (
@@ -18,6 +19,8 @@ from cachelint.families.engines.reach import at_hand
 from cachelint.families.keys import describe
 from cachelint.families.llm_caches.facts import CacheSwitch, CacheUse, ServedCall
 from cachelint.families.llm_caches.models import CacheModel, SwitchModel, last_names, model_of
+from cachelint.families.parts import Part
+from cachelint.families.stores.guards import is_authorised_before
 from cachelint.flow.values import Assign, Attr, Call, Const, Op, Present, Value, walk, written_name
 from cachelint.models import is_under
 from cachelint.principals.inputs import Input
@@ -118,7 +121,7 @@ def _served(context: Context, model: SwitchModel, call: Call) -> Iterator[object
         library=model.library,
         symbol=call.frame.symbol,
         advice=model.advice,
-        scopes=parts(context, scopes),
+        scopes=_scopes(context, call, scopes),
         reach=at_hand(context, call.frame),
         bypasses=own is not None or any(_bypasses(context, call, rule) for rule in model.bypass),
         asks=evaluator.constant(given(context, call, "cache.use-cache")) is True,
@@ -126,6 +129,11 @@ def _served(context: Context, model: SwitchModel, call: Call) -> Iterator[object
         mended_here=bool(model.keyed) or model.own != "cache",
         unseen=handed_in or (has_options and call.frame.depth > 0),
     )
+
+
+def _scopes(context: Context, call: Call, atoms: Sequence[Input]) -> tuple[Part, ...]:
+    checked = {atom.label for atom in atoms if atom.client and is_authorised_before(context, atom, call)}
+    return tuple(replace(part, authorised=part.label in checked) for part in parts(context, atoms))
 
 
 def _bypasses(context: Context, call: Call, rule: str) -> bool:
@@ -197,7 +205,7 @@ def _use(context: Context, call: Call, model: CacheModel, held: Held, is_read: b
         symbol=call.frame.symbol,
         advice=model.advice,
         sketch="".join(describe.sketch(context.keys, value) for value in shown),
-        scopes=parts(context, scopes),
+        scopes=_scopes(context, call, scopes),
         reach=reach,
         semantic=model.semantic,
         short_lived=in_memory and held.lifetime == "call",

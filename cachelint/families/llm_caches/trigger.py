@@ -36,7 +36,7 @@ _COMMON = frozenset(
 )
 _COMMON_BUT_GET = _COMMON - {"get"}
 _CACHE_USE = re.compile(
-    r"\.(?:check|lookup)\([^()]*(?:prompt|question|query|text|message|vector)"
+    r"\.(?:check|lookup)\([^()]*(?:prompt|question|query|text|message|vector|filter_expression|(?<=\()q\b)"
     r"|cache\w*(?:\([^()]*\))?\.(?:check|lookup|init)\(|pipeline\w*\.a?run\(|litellm\.responses\("
     r"|\b(?<!\.)(?<!def )(?:get|put)\(|chatcompletion\.|\.mount\(.*cach|openai\(.*cache="
 )
