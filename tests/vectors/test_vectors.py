@@ -191,3 +191,25 @@ def budget({holder}, tenant_id):
 """
     uses = project(tmp_path, source).facts.of(VectorUse)
     assert ("app.py:budget" in {use.chain.entry for use in uses}) == is_search
+
+
+@pytest.mark.parametrize(
+    ("second", "count"), [("self.wanted(kind)", 1), ("{'$or': [self.own(), {'a': 1}]}", 2)]
+)
+def test_searches_share_a_finding_only_if_they_share_the_fault(tmp_path, second, count):
+    source = f"""{PINECONE}
+class Notes:
+    def __init__(self, tenant_id):
+        self.tenant_id = tenant_id
+    def own(self):
+        return {{"tenant": self.tenant_id}}
+    def wanted(self, kind):
+        if kind:
+            return {{"kind": kind}}
+        return self.own()
+    def one(self, vector, kind):
+        return index.query(vector=vector, filter=self.wanted(kind))
+    def two(self, vector, kind):
+        return index.query(vector=vector, filter={second})
+"""
+    assert [finding.code for finding in project(tmp_path, source).findings] == ["CL202"] * count

@@ -8,6 +8,7 @@ from cachelint.families.vectors.identities import field_stem
 from cachelint.findings import Finding, Related
 
 CAUSE = "the scope that may not hold"
+LOST = "this can be met without it"
 _FAR = 4
 """So many calls up, a principal in scope says little of entries that name none."""
 
@@ -105,9 +106,9 @@ def _fails_open(search: Search, loose: list[VectorScope]) -> Finding | None:
     advice = (
         "Apply the scope on every path. When the caller may see nothing, return nothing without searching."
     )
-    return search.finding(
-        "CL202", message, advice, [Related(scope.span, CAUSE)], search.at_fault, kind=scope.kind
-    )
+    related = [Related(scope.span, CAUSE)]
+    related += [Related(scope.lost_at, LOST)] if scope.lost_at and scope.lost_at != scope.span else []
+    return search.finding("CL202", message, advice, related, search.at_fault, kind=scope.kind)
 
 
 def _has_no_scope(search: Search) -> Finding | None:

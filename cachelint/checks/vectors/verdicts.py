@@ -20,7 +20,8 @@ def check(facts: Facts) -> Iterator[Finding]:
     # One helper that leaves a scope out is one fault, however many searches use it.
     by_cause: dict[object, Finding] = {}
     for finding in sorted(found.values(), key=lambda finding: finding.span):
-        cause = next((each.span for each in finding.related if each.label == unscoped_search.CAUSE), None)
+        labels = (unscoped_search.CAUSE, unscoped_search.LOST)
+        cause = tuple(each.span for each in finding.related if each.label in labels)
         first = by_cause.setdefault(cause or (finding.code, finding.span), finding)
         if first is not finding:
             also = Related(finding.span, "this search has the same scope")

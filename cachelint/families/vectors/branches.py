@@ -35,6 +35,12 @@ class Branches:
         ]
         return self._under(choice.tests, one_of(kept, OPTIONAL), all_of(kept)) if kept else Held()
 
+    def weakest(self, value: Value) -> Value:
+        """What it is made as: of several forms, one with no scope."""
+        made = self._evaluator.reduce(value)
+        options = made.options if isinstance(made, Choice) else ()
+        return next((self._evaluator.reduce(each) for each in options if not self._read(each).firm), made)
+
     def perhaps(self, held: Held, tests: Sequence[Value]) -> Held:
         return self._under(tests, held.loosened(OPTIONAL), held) if tests else held
 

@@ -1,6 +1,6 @@
 """Queries that are built by a chain of calls, as in SQLAlchemy, Django and LanceDB."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from cachelint.families.context import Context
 from cachelint.families.vectors.following import around
@@ -23,6 +23,7 @@ _MOST_LINKS = 120
 QUERY_STEPS = frozenset(
     "select query where filter filter_by join order_by limit options annotate all select_from".split()
 )
+_RUNNERS = frozenset("execute exec scalars all first to_list to_pandas to_arrow do".split())
 
 
 def links(context: Context, query: Value) -> list[Value]:
@@ -38,19 +39,37 @@ def links(context: Context, query: Value) -> list[Value]:
 
 
 def finished(context: Context, start: Call) -> Value:
-    """The longest query that later code builds on `start`."""
-    best: Value = start
-    length = 0
+    """The query that later code builds on `start`. If it runs several, they are the options of a choice."""
+    uses = list(_uses(context, start))
+    continued = {stage for _, stages in uses for stage in stages[1:]}
+    run = {
+        stages[0]: event
+        for event, stages in uses
+        if isinstance(event, Call) and event.name in _RUNNERS
+        if stages[0] is not event or event not in continued
+    }
+    returned = {s[0]: event for event, s in uses if isinstance(event, Exit) and s[0] not in continued}
+    endings = returned | run
+    longest = max((stages for _, stages in reversed(uses)), key=len, default=[start])[0]
+    if len(endings) < 2:
+        return longest
+    tests = [guard.test for event in endings.values() for guard in event.guards if guard not in start.guards]
+    choice: Choice = Choice(list(endings), list(dict.fromkeys(tests))).like(start)
+    return choice
+
+
+def _uses(context: Context, start: Call) -> Iterator[tuple[Call | Exit, list[Value]]]:
+    """Each later event that extends, takes or returns a query built on `start`, with that query's links."""
     for event in around(context, start)[1]:
         if isinstance(event, Call):
             used = [event, *event.args[:1]] if event.receiver else list(event.args[:1])
+        elif isinstance(event, Exit):
+            used = [event.value]
         else:
-            used = [event.value] if isinstance(event, Exit) else []
+            continue
         for value in used:
-            stages = links(context, value)
-            if start in stages and len(stages) >= length:
-                best, length = value, len(stages)
-    return best
+            if start in (stages := links(context, value)):
+                yield event, stages
 
 
 def conditions(

@@ -67,12 +67,8 @@ def extract(context: Context) -> Iterator[object]:
     operations = list(ranking.recognise(context, filters))
     for event in context.events:
         if isinstance(event, Call) and event not in dispatched:
-            operation = (
-                databases.recognise(context, filters, event)
-                or clients.recognise(context, event)
-                or orm.recognise(context, filters, event)
-            )
-            operations += [operation] if operation else []
+            operation = databases.recognise(context, filters, event) or clients.recognise(context, event)
+            operations += [operation] if operation else orm.recognise(context, filters, event)
     yield from _tables(context)
     for operation in operations:
         yield from operation.tables
@@ -323,6 +319,7 @@ class _Recorder:
             source.client
             and not (mark.kind and not note and guards.is_looked_at(self._context, self._operation, source)),
             is_whole_filter=mark.is_whole_filter,
+            lost_at=self._context.span(source.lost_at) if note and source.lost_at else None,
         )
 
     def _place(self, value: Value, label: str = "") -> VectorPlace:

@@ -51,6 +51,8 @@ class VectorScope:
     """For one that is in reach or ignored: the very function that searches has it, and not just a caller."""
     is_whole_filter: bool = False
     """It stands where a condition belongs, so it may be any."""
+    lost_at: Span | None = None
+    """The part of the filter that the note is about."""
 
 
 @fact

@@ -11,8 +11,10 @@ from cachelint.families.vectors.conditions import Condition
 from cachelint.families.vectors.expressions import HANDS_ON_TEXT, HOLE, Expression, flatten, variants
 from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, USER
 from cachelint.families.vectors.held import (
+    AFTER_AND,
     ALTERNATIVE,
     ONE_PART,
+    ONLY_SCORES,
     OPTIONAL,
     REPLACED,
     Held,
@@ -23,6 +25,7 @@ from cachelint.families.vectors.held import (
 from cachelint.families.vectors.identities import Source
 from cachelint.families.vectors.values import (
     EACH,
+    by_name,
     column_of,
     is_setting,
     members,
@@ -59,9 +62,12 @@ from cachelint.flow.values import (
 )
 from cachelint.summaries import containers, texts
 from cachelint.summaries.access import access_of
+from cachelint.summaries.evaluator import Evaluator
 
 _FIXED_MODULES = sys.stdlib_module_names - {"builtins", "contextvars", "uuid", "threading"}
 _MOST_VALUES = 4000
+_CLAUSES = ("must", "should", "filters")
+"""The attributes in which Qdrant's and LlamaIndex's filter objects keep their conditions."""
 Variables = Callable[[str], Value | None]
 
 
@@ -77,7 +83,9 @@ class FilterReader:
     def read(self, value: Value) -> Held:
         if value not in self._known:
             self._known[value] = Held()
-            self._known[value] = self._read(value) if len(self._known) < _MOST_VALUES else _unread(value)
+            held = self._read(value) if len(self._known) < _MOST_VALUES else _unread(value)
+            is_loose = any(mark.gap for mark in held.marks)
+            self._known[value] = held.placed(self.branches.weakest(value)) if is_loose else held
         return self._known[value]
 
     def read_all(self, values: Iterable[Value]) -> Held:
@@ -130,6 +138,8 @@ class FilterReader:
             return self._text(made) if isinstance(made.value, str) else Held()
         if (condition := self._as_condition(stages)) is not None:
             return condition
+        if changed := _changed_attributes(self._evaluator, stages):
+            return self._amended(made, changed)
         built = self._structure(made) if isinstance(made, STRUCTURES) or not _is_shared(stages) else None
         held = self._inputs(value) if built is None else built
         if any(isinstance(stage, Present) for stage in stages) and not isinstance(made, (Map, Changed)):
@@ -137,6 +147,14 @@ class FilterReader:
             is_decided = len(held.marks) == 1 or all(mark.gap for mark in held.marks)
             held = held.insisted_on() if is_decided else held
         return self._under_names(stages, held) if held.marks else held
+
+    def _amended(self, made: Value, changed: dict[str, Value]) -> Held:
+        """A filter object after `f.must = ...` or `f.must.append(...)`."""
+        if isinstance(made, Call) and made.name[:1].isupper():
+            return self.read(
+                Call(made.func, made.args, {**made.keywords, **changed}, made.spreads).like(made)
+            )
+        return all_of([self.read(made), *(self._field(name, value) for name, value in changed.items())])
 
     def _as_condition(self, stages: Sequence[Value]) -> Held | None:
         """A predicate, or a field that is filled with a filter out of sight."""
@@ -213,6 +231,10 @@ class FilterReader:
             return self._call(made)
         if isinstance(made, Instance) and made.call:
             return self._call(made.call)
+        if isinstance(made, Attr) and made.name in _CLAUSES:
+            owner = self._evaluator.reduce(made.base)
+            if isinstance(owner, Call) and owner.name[:1].isupper():
+                return self.read(owner.keywords[made.name]) if made.name in owner.keywords else Held()
         if isinstance(made, Element):
             return self.read(made.base)
         if isinstance(made, Item) and texts.literal(self._evaluator, made.index) is None:
@@ -261,13 +283,23 @@ class FilterReader:
     def _field(self, name: str, value: Value) -> Held:
         if name in syntax.ANY_OF:
             return self._any_of([value])
-        held = self.read(value)
+        held = self._bool_query(value) if name == "bool" else self.read(value)
         constant = ... if held.marks else self._evaluator.constant(value, ...)
         if constant is None or name.endswith("__isnull"):
             return Held(public=self.kind_of(name.removesuffix("__isnull")) in PRINCIPALS)
         if constant is False:
             return Held()
         return _no_scope(held, name) if re.search(r"(\$|__|^)[gl]te?$", name) else self._in(name, held)
+
+    def _bool_query(self, query: Value) -> Held:
+        """Elasticsearch requires a `should` only if it stands alone, or a minimum is set."""
+        entries = containers.entries_or_whole(self._evaluator, query)
+        given = by_name(self._evaluator, entries)
+        is_accompanied = any(members(self._evaluator, given[k]) for k in ("must", "filter") if k in given)
+        if "should" not in given or "minimum_should_match" in given or not is_accompanied:
+            return self.read(query)
+        rest = [entry for entry in entries if texts.literal(self._evaluator, entry.key) != "should"]
+        return all_of([self._entries(rest), self._any_of([given["should"]]).loosened(ONLY_SCORES)])
 
     def _entries(self, entries: Sequence[Entry], operands: Sequence[Value] = (), field: str = "") -> Held:
         """A mapping, or a call's arguments. A `key` among them names the field for the rest."""
@@ -326,16 +358,28 @@ class FilterReader:
         before, change = self.read(changed.base), changed.change
         if isinstance(change, Assign):
             name = texts.literal(self._evaluator, change.key) or ""
-            return all_of([before, self._field(name, change.value)]) if change.value else before
+            if change.value is None:
+                return before.without(name)
+            return all_of([self._overwritten(changed.base, name, change), self._field(name, change.value)])
+        if change.name == "clear":
+            return Held()
         if change.name == "update" and change.args:
             return all_of([self._merged(before, change.args[0]), self._entries(_keywords(change))])
         if change.name == "setdefault" and len(change.args) == 2 and not before.firm:
             added = self._field(texts.literal(self._evaluator, change.args[0]) or "", change.args[1])
             return self._merged(added, changed.base)
         if change.name in ("pop", "remove", "discard"):
-            gone = texts.literal(self._evaluator, change.args[0]) if change.args else None
-            return before._replace(marks=tuple(mark for mark in before.marks if mark.field != gone))
+            return before.without(texts.literal(self._evaluator, change.args[0]) if change.args else None)
         return all_of([before, self._entries(_keywords(change), change.args)])
+
+    def _overwritten(self, mapping: Value, name: str, change: Assign) -> Held:
+        """What is left of a mapping once one of its entries is given a new value."""
+        before = self.read(mapping)
+        old = containers.look_up(self._evaluator, mapping, change.key) if name and before.firm else None
+        if old is None or (change.value and mapping in walk(change.value)):
+            return before
+        gone = {(mark.source.label, mark.field) for mark in self._field(name, old).marks}
+        return before._replace(marks=tuple(m for m in before.marks if (m.source.label, m.field) not in gone))
 
     def _call(self, call: Call) -> Held | None:
         name, receiver = call.name, call.receiver
@@ -395,6 +439,12 @@ class FilterReader:
     def _is_column(self, value: Value) -> bool:
         return any(isinstance(self._evaluator.reduce(part), Class) for part in walk(value, 4))
 
+    def _compares_column(self, value: Value) -> bool:
+        if not (isinstance(made := plain(value), Op) and made.operator == "Eq"):
+            return False
+        column = made.operands[0]
+        return isinstance(column, Attr) and isinstance(self._evaluator.reduce(column.base), Class)
+
     def _operation(self, operation: Op) -> Held:
         operator, operands = operation.operator, operation.operands
         if operator in ("NotEq", "NotIn", "Invert"):
@@ -406,6 +456,8 @@ class FilterReader:
             return self._merged(self.read(operands[0]), operands[1]) if is_merge else self._any_of(operands)
         if operator == "Add" and containers.items(self._evaluator, operation) is None:
             return self._text(operation)
+        if operator == "And" and self._compares_column(operands[0]):
+            return all_of([self.read(operands[0]), self.read_all(operands[1:]).loosened(AFTER_AND)])
         if operator in ("Gt", "GtE", "Lt", "LtE"):
             return _no_scope(self.read(operands[1]), column_of(self._evaluator, operands[0]))
         return self._equality(operation) if operator == "Eq" else self.read_all(operands)
@@ -415,6 +467,18 @@ class FilterReader:
         if self.read(column).firm and not self.read(value).marks and not isinstance(value, Const):
             column, value = value, column
         return self._field(column_of(self._evaluator, column) or name_of(column), value)
+
+
+def _changed_attributes(evaluator: Evaluator, stages: Sequence[Value]) -> dict[str, Value]:
+    """Tracing keeps `f.must` as a variable of its own, apart from `f`."""
+    return {
+        clause: variables[f"{stage.name}.{clause}"]
+        for stage in stages
+        if isinstance(stage, Named) and (variables := stage.frame.variables)
+        for clause in _CLAUSES
+        if f"{stage.name}.{clause}" in variables
+        and evaluator.reduce(variables.get(stage.name, stage)) is stages[-1]
+    }
 
 
 def _keywords(call: Call) -> list[Entry]:

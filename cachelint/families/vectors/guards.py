@@ -66,7 +66,8 @@ def _stands_for(context: Context, value: Value, source: Source) -> bool:
 
 def named_by_client(context: Context, operation: Operation, marks: Sequence[Mark]) -> Source | None:
     """The tenant or user that the client names, although the request has an authenticated one."""
-    owners = [mark.source for mark in marks if mark.kind in PRINCIPALS]
+    # The server's own id is no defence if it only stands in when the client sends none.
+    owners = [m.source for m in marks if m.kind in PRINCIPALS and (m.source.client or m.listed or not m.gap)]
     if context.route is None or not owners or not all(owner.client for owner in owners):
         return None
     if any(mark.kind and not mark.gap and not mark.source.client for mark in marks):
@@ -74,7 +75,21 @@ def named_by_client(context: Context, operation: Operation, marks: Sequence[Mark
     known = identities.in_scope(context, [context.own_frame])
     is_signed_in = any(not (each.client or getattr(each.value, "client", False)) for each in known)
     is_open = is_signed_in and not identities.is_checked(context, owners[0].value, operation.event)
-    return owners[0] if is_open else None
+    has_stand_in = any(mark.kind in PRINCIPALS and not mark.source.client for mark in marks)
+    return (
+        owners[0]
+        if is_open and not (has_stand_in and _may_be_refused(context, operation, owners[0]))
+        else None
+    )
+
+
+def _may_be_refused(context: Context, operation: Operation, sent: Source) -> bool:
+    """Some caller is turned away for sending it. Since it is optional, that is no test for its presence."""
+    given = (*operation.names, *operation.partitions, *operation.filters)
+    frames = {part.frame for value in given for part in sources(context.evaluator, value)}
+    refusals = (e for frame in frames for e in frame.events if isinstance(e, Exit) and e.how == "raise")
+    tested = (part for each in refusals for test, _ in each.guards[-1:] for part in walk(test, 30))
+    return any(_stands_for(context, plain(part), sent._replace(value=plain(sent.value))) for part in tested)
 
 
 def is_for_operator(context: Context, frame: Frame) -> bool:

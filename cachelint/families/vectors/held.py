@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE
 from cachelint.families.vectors.identities import Source
+from cachelint.flow.values import Value
 
 OPTIONAL = "is left out when there is none"
 UNRESTRICTED = "is None for a caller who may see everything"
 ALTERNATIVE = "is only one side of an `or`"
 ONE_PART = "is missing from one part of a hybrid search"
+ONLY_SCORES = "is in a `should` beside a `must` or `filter`, where it only adds to the score"
+AFTER_AND = "follows Python's `and`, which keeps only the first of two SQL comparisons"
+WILDCARD = "is followed by `*`, which also matches every longer id"
 REPLACED = "can be replaced by an entry of"
 
 
@@ -48,6 +52,17 @@ class Held(NamedTuple):
     def loosened(self, gap: str) -> "Held":
         return Held(tuple(mark._replace(gap=mark.gap or gap) for mark in self.marks))
 
+    def placed(self, part: Value) -> "Held":
+        """With `part` as the place of each gap that has none yet."""
+        marks = (
+            m._replace(source=m.source._replace(lost_at=part)) if m.gap and not m.source.lost_at else m
+            for m in self.marks
+        )
+        return self._replace(marks=tuple(marks))
+
+    def without(self, field: str | None) -> "Held":
+        return self._replace(marks=tuple(mark for mark in self.marks if not field or mark.field != field))
+
     def insisted_on(self) -> "Held":
         """Once a test has turned away callers for whom it is empty, one of its optional parts is there."""
         kinds = {mark.kind for mark in self.marks if mark.gap == OPTIONAL}
@@ -79,7 +94,9 @@ def one_of(options: Sequence[Held], gap: str) -> Held:
     held = [{mark.source.label for mark in option.marks if not mark.gap} for option in deciding]
     kept = set.intersection(*held)
     if all(option.firm for option in deciding) and not any(mark.source.label in kept for mark in whole.firm):
-        # Each has a scope of its own, and the weakest kind decides.
+        # Each has a scope of its own, and the weakest decides: a resource, or one that the client names.
         are_owners = all(any(mark.kind in PRINCIPALS for mark in option.firm) for option in deciding)
-        kept |= {mark.source.label for mark in whole.firm if (mark.kind in PRINCIPALS) == are_owners}
+        sent = [option for option in deciding if are_owners and all(m.source.client for m in option.firm)]
+        weakest = all_of(sent).firm or whole.firm
+        kept |= {mark.source.label for mark in weakest if (mark.kind in PRINCIPALS) == are_owners}
     return Held(tuple(m if m.source.label in kept else m._replace(gap=m.gap or gap) for m in whole.marks))

@@ -41,6 +41,8 @@ class Source(NamedTuple):
     unread: bool = False
     text: bool = False
     number: bool = False
+    lost_at: Value | None = None
+    """The innermost part of a filter in which it may not hold."""
 
 
 @functools.lru_cache(maxsize=5000)

@@ -1,11 +1,12 @@
 """Reads what names an index or a partition, where text is no condition and there are no fields."""
 
+import itertools
 import sys
 from collections.abc import Sequence
 
 from cachelint.families.vectors.facts import RESOURCE
 from cachelint.families.vectors.filters import FilterReader
-from cachelint.families.vectors.held import Held, all_of
+from cachelint.families.vectors.held import WILDCARD, Held, all_of
 from cachelint.families.vectors.values import column_of, is_setting, name_of
 from cachelint.flow.values import Call, Const, Op, Seq, Value, plain
 from cachelint.summaries import texts
@@ -37,7 +38,12 @@ class NameReader(FilterReader):
         return None
 
     def _text(self, value: Value) -> Held:
-        return self._literally(value)
+        held, pieces = self._literally(value), texts.pieces(self._evaluator, value)
+        for piece, following in itertools.pairwise(pieces):
+            if (texts.literal(self._evaluator, following) or "").startswith("*"):
+                open_ended = self.read(piece).marks
+                held = Held(tuple(m._replace(gap=WILDCARD) if m in open_ended else m for m in held.marks))
+        return held
 
     def _compared(self, field: str, held: Held) -> Held:
         return held

@@ -12,10 +12,11 @@ from cachelint.families.vectors.identities import field_stem
 from cachelint.families.vectors.models import catalog
 from cachelint.families.vectors.operations import Operation
 from cachelint.families.vectors.values import EMBEDDING, comes_from, name_of
-from cachelint.flow.values import Attr, Call, Class, Const, Global, Value, walk
+from cachelint.flow.values import Attr, Call, Class, Const, Global, Value, plain, walk
 from cachelint.summaries import texts
 
 _RANKERS = frozenset({"order_by", "annotate", "alias", "select", "query", "add_columns", "where", "filter"})
+_ORDERING = frozenset({"order_by", "annotate"})
 _NOT_CONDITIONS = (_RANKERS - {"where", "filter"}) | frozenset(
     "limit offset options values values_list only defer exclude label using execute scalars exec outerjoin "
     "select_related prefetch_related group_by distinct with_entities cte subquery list sync_to_async".split()
@@ -23,18 +24,19 @@ _NOT_CONDITIONS = (_RANKERS - {"where", "filter"}) | frozenset(
 _MOST_REFERENCES = 2
 
 
-def recognise(context: Context, reader: FilterReader, distance: Call) -> Operation | None:
+def recognise(context: Context, reader: FilterReader, distance: Call) -> Iterator[Operation]:
+    """A search for each query that ranks by this distance."""
     if not _is_distance(context, distance) or context.evaluator.callee(distance):
-        return None
-    ranking = next(_queries_using(context, distance), None)
-    if ranking is None:
-        return None
-    query = builders.finished(context, ranking)
+        return
     is_function = name_of(distance.receiver or distance) == "func"
     column = distance.args[0] if is_function and distance.args else distance.receiver
-    operation = selection(context, reader, ranking, query, column)
-    operation.results = ranking
-    return operation
+    rankings = list(_queries_using(context, distance))
+    if not rankings and any(plain(ending.value) is distance for ending in distance.frame.exits):
+        context.ask_callers()
+    for ranking in rankings:
+        operation = selection(context, reader, ranking, builders.finished(context, ranking), column)
+        operation.results = ranking
+        yield operation
 
 
 def _is_distance(context: Context, call: Call) -> bool:
@@ -83,10 +85,16 @@ def selection(
 
 
 def _queries_using(context: Context, distance: Call) -> Iterator[Call]:
+    """The call that brings the distance into each. One that builds on another is no new search."""
+    evaluator = context.evaluator
+    rankings: list[Call] = []
     for event in around(context, distance)[1]:
-        if not isinstance(event, Call) or event.name not in _RANKERS:
+        if not isinstance(event, Call) or event.name not in (_ORDERING if rankings else _RANKERS):
             continue
-        if any(comes_from(context.evaluator, value, distance) for value in event.arguments):
+        if any(comes_from(evaluator, value, distance) for value in event.arguments) and not any(
+            comes_from(evaluator, event, earlier) for earlier in rankings
+        ):
+            rankings.append(event)
             yield event
 
 

@@ -133,9 +133,23 @@ class _Query:
         """Its own, and those of the queries that it reads from."""
         parts = [self._own(select)]
         for source in _sources(select):
+            if self._is_query_vector(select, source):
+                continue
             if source.name not in seen and (inner := self._named.get(source.name, source).find(exp.Select)):
                 parts.append(self._conditions(inner, (*seen, *filter(None, [source.name]))))
         return Condition("all", tuple(parts))
+
+    def _is_query_vector(self, select: exp.Expr, source: exp.Expr) -> bool:
+        """A source that only gives the vector to compare with, so that its conditions limit no hits."""
+        own = {c for c in select.find_all(exp.Column) if c.table == source.alias_or_name}
+        compared = {c for node in select.walk() if self._is_distance(node) for c in node.find_all(exp.Column)}
+        ranked = {column.table for column in compared - own}
+        is_compared = any(
+            other.alias_or_name in ranked and other.name not in self._named and isinstance(other, exp.Table)
+            for other in _sources(select)
+        )
+        is_joined = any(join.args.get("using") for join in select.args.get("joins") or ())
+        return bool(own) and own <= compared and is_compared and not is_joined
 
     def _own(self, select: exp.Expr) -> Condition:
         joins = [join.args.get("on") for join in select.args.get("joins") or () if not join.side]

@@ -52,7 +52,7 @@ def trigger(models: Models) -> Trigger:
         - distinctive
         - _TOO_COMMON
     )
-    telling = tuple(f"{word.lower()}=" for word in known.telling)
+    telling = tuple(f"{word.lower()}=" for word in (*known.telling, "collection_name"))
 
     def test(text: str, called: Set[str]) -> bool:
         if ("search" in called or "asearch" in called) and _NOT_A_PATTERN.search(text):
