@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from cachelint.families.vectors import syntax
 from cachelint.families.vectors.held import OPTIONAL, UNRESTRICTED, Held, all_of, one_of
 from cachelint.families.vectors.values import subjects_of
-from cachelint.flow.values import Call, Changed, Choice, Map, Named, Op, Seq, Spread, Text, Value, walk
+from cachelint.flow.values import Attr, Call, Changed, Choice, Map, Named, Op, Seq, Spread, Text, Value, walk
 from cachelint.summaries import texts
 from cachelint.summaries.evaluator import Evaluator
 
@@ -77,6 +77,8 @@ class Branches:
             if isinstance(made, Seq) and all(isinstance(item, Spread) for item in made.items):
                 return any(mark.field for mark in firm)
             return bool(firm) and not (isinstance(made, Choice) and any(m.source.nullable for m in firm))
+        if isinstance(made, Attr) and any(mark.field for mark in firm):
+            return True  # The conditions that a filter object was made with.
         stages = self._evaluator.steps(value)
         is_passed = any(isinstance(s, Named) and s.scope in ("parameter", "element", "field") for s in stages)
         is_fetched = isinstance(made, Call) and made.name in ("get", "getattr")

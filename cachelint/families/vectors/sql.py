@@ -140,16 +140,14 @@ class _Query:
         return Condition("all", tuple(parts))
 
     def _is_query_vector(self, select: exp.Expr, source: exp.Expr) -> bool:
-        """A source that only gives the vector to compare with, so that its conditions limit no hits."""
+        """It only picks the row to compare the table's others with, so its conditions limit no hits."""
         own = {c for c in select.find_all(exp.Column) if c.table == source.alias_or_name}
         compared = {c for node in select.walk() if self._is_distance(node) for c in node.find_all(exp.Column)}
-        ranked = {column.table for column in compared - own}
-        is_compared = any(
-            other.alias_or_name in ranked and other.name not in self._named and isinstance(other, exp.Table)
-            for other in _sources(select)
-        )
+        aliases = {column.table for column in compared - own}
+        ranked = {other.name for other in _sources(select) if other.alias_or_name in aliases}
+        read = {table.name for table in self._named.get(source.name, source).find_all(exp.Table)}
         is_joined = any(join.args.get("using") for join in select.args.get("joins") or ())
-        return bool(own) and own <= compared and is_compared and not is_joined
+        return bool(own) and own <= compared and bool(ranked & read) and not is_joined
 
     def _own(self, select: exp.Expr) -> Condition:
         joins = [join.args.get("on") for join in select.args.get("joins") or () if not join.side]
