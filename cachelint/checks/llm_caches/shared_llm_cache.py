@@ -170,10 +170,12 @@ def _named_by_client(
 ) -> Verdict | None:
     """CL107: every scope is the client's to choose, although the request has an authenticated principal."""
     kinds = (Kind.USER,) if facts.config.tenancy == "single" else (Kind.TENANT, Kind.USER)
-    are_open = all(part.client and not part.authorised and part.kind in kinds for part in scopes)
-    if not are_open or all(part.client for part in reach):
+    sent = next((part for part in scopes if part.client and not part.authorised and part.kind in kinds), None)
+    if sent is None or all(part.client for part in reach):
         return None
-    sent = scopes[0]
+    if vouched := {part.kind for part in scopes if part.authorised or not part.client}:
+        doubt = f"the client sends `{sent.label}`, which may take the place of the caller's own"
+        return place.is_unresolved(doubt) if vouched == {sent.kind} else None
     return place.fails(
         Finding(
             "CL107",
