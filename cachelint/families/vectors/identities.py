@@ -11,7 +11,7 @@ from cachelint.families.context import Context
 from cachelint.families.stores.guards import is_authorised_before
 from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, TENANT, USER
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Class, Const, Named, Param, Value, plain
+from cachelint.flow.values import Call, Class, Const, Function, Named, Param, Value, plain, walk
 from cachelint.principals.inputs import Input
 from cachelint.words import Kind, Vocabulary
 
@@ -113,7 +113,19 @@ def handed_to(context: Context, frame: Frame) -> list[Source]:
 
 def is_checked(context: Context, value: Value, search: Value) -> bool:
     """Whether it is checked against the authenticated principal on the way to the search."""
-    return any(is_authorised_before(context, atom, search) for atom in context.keys.read(value))
+    atoms = context.keys.read(value)
+    return any(is_authorised_before(context, a, search) or _is_router_given(context, a) for a in atoms)
+
+
+def _is_router_given(context: Context, sent: Input) -> bool:
+    """A dependency of the route's router takes it too. Its result is unused, so it is there to check."""
+    evaluator = context.evaluator
+    receiver = getattr(context.route and context.route.decorator, "receiver", None)
+    router = evaluator.reduce(receiver) if receiver else None
+    listed = router.keywords.get("dependencies") if isinstance(router, Call) else None
+    given = map(evaluator.reduce, walk(evaluator.reduce(listed), 20) if listed else ())
+    texts = (evaluator.codebase.text(each.path, each.name) for each in given if isinstance(each, Function))
+    return any(re.search(rf"\b{re.escape(sent.label)}\b", text) for text in texts)
 
 
 def _in_parameters(context: Context, frame: Frame) -> Iterator[Source]:
