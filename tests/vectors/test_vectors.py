@@ -213,3 +213,14 @@ class Notes:
         return index.query(vector=vector, filter={second})
 """
     assert [finding.code for finding in project(tmp_path, source).findings] == ["CL202"] * count
+
+
+@pytest.mark.parametrize(("parameter", "is_followed"), [("tenant_id", True), ("name", False)])
+def test_callers_are_traced_only_for_a_parameter_that_is_a_principal(tmp_path, parameter, is_followed):
+    source = (
+        f"{PINECONE}def find({parameter}, v):\n"
+        f"    return index.query(vector=v, filter={{'tenant': {parameter}}})\n"
+        "def ask(shelf):\n    return find(shelf, [0.5])\n"
+    )
+    uses = project(tmp_path, source).facts.of(VectorUse)
+    assert ("app.py:ask" in {use.chain.entry for use in uses}) == is_followed

@@ -174,7 +174,8 @@ class _Recorder:
         if owners := [mark for mark in marks if mark.kind in PRINCIPALS and not mark.gap]:
             # A caller may pass None, a constant, or an id that the client sent.
             taken = () if operation.action == "write" else self._context.frame.parameters
-            return all(m.source.nullable or (m.source.parameter and m.source.label in taken) for m in owners)
+            ids = {name for name in taken if self._filters.kind_of(name) in PRINCIPALS}
+            return all(m.source.nullable or (m.source.parameter and m.source.label in ids) for m in owners)
         is_open = any(mark.source.parameter for mark in marks)
         at_hand = (s for s in scopes if s.role in ("reach", "payload") or (s.role == "ignored" and s.field))
         return is_open or not any(scope.kind in PRINCIPALS for scope in at_hand)

@@ -124,7 +124,9 @@ def _is_router_given(context: Context, sent: Input) -> bool:
     router = evaluator.reduce(receiver) if receiver else None
     listed = router.keywords.get("dependencies") if isinstance(router, Call) else None
     given = map(evaluator.reduce, walk(evaluator.reduce(listed), 20) if listed else ())
-    texts = (evaluator.codebase.text(each.path, each.name) for each in given if isinstance(each, Function))
+    # The text of a function holds those that are nested in it.
+    functions = (each for each in given if isinstance(each, Function) and each.closure is None)
+    texts = (evaluator.codebase.text(each.path, each.name) for each in functions)
     return any(re.search(rf"\b{re.escape(sent.label)}\b", text) for text in texts)
 
 
