@@ -148,6 +148,8 @@ def _traced(evaluator: Evaluator, function: Function, descend: frozenset[str]) -
     positions = (
         int(function.receiver is not None) if by_keyword else len(signature.posonlyargs + signature.args)
     )
+    looked_up = arguments.passed_by_name(evaluator, own, wrapper).values() if wrapper else ()
+    positions = min([positions, *(number for number, value in enumerate(named) if value in looked_up)])
     positions = max(positions, len(accepts.args))
     call.args = named[:positions]
     call.keywords = {value.name: value for value in named[positions:] if isinstance(value, Param)}
