@@ -31,6 +31,8 @@ def result_of(evaluator: "Evaluator", call: Call, target: Value) -> Value | None
         return containers.look_up(evaluator, target.base, call.args[0], default)
     if target.name == "format" and (pattern := texts.literal(evaluator, target.base)) is not None:
         return texts.from_format(pattern, call)
+    if target.name in ("substitute", "safe_substitute"):
+        return texts.from_substitute(evaluator, target.base, call)
     if target.name == "replace" and len(call.args) == 2:
         return texts.from_replace(evaluator, target.base, call)
     if target.name == "join" and len(call.args) == 1 and texts.literal(evaluator, target.base) is not None:

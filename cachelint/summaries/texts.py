@@ -114,6 +114,19 @@ def from_format(pattern: str, call: Call) -> Value | None:
     return made
 
 
+def from_substitute(evaluator: "Evaluator", template: Value, call: Call) -> Value | None:
+    """`string.Template("a:$id").substitute(id=x)`, which ignores the arguments that it has no field for."""
+    made = evaluator.reduce(template)
+    is_template = isinstance(made, Call) and evaluator.origin(made.func) == "string.Template"
+    text = literal(evaluator, made.args[0]) if isinstance(made, Call) and is_template and made.args else None
+    if text is None:
+        return None
+    fields = {name: f"{{{name}}}" for name in string.Template(text).get_identifiers()}
+    escaped = re.sub(r"(\$\{\w+\})|[{}]", lambda found: found[1] or found[0] * 2, text)
+    given: Call = Call(call.func, (), call.keywords, [*call.args, *call.spreads]).like(call)
+    return from_format(string.Template(escaped).safe_substitute(fields), given)
+
+
 def from_join(evaluator: "Evaluator", separator: Value, call: Call) -> Value:
     members = containers.items(evaluator, call.args[0])
     if members is None:
