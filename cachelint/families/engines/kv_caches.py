@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cachelint import words
 from cachelint.families.context import Context
+from cachelint.families.engines import scripts
 from cachelint.families.engines.facts import KvCache, OwnKvCache
 from cachelint.families.engines.reach import at_hand
 from cachelint.families.engines.sources import scopes_of
@@ -83,6 +84,8 @@ def extract(context: Context) -> Iterator[object]:
         # A helper that hashes whatever it is given is not the chain.
         while link.frame.call and not any(map(_mentions_tokens, link.frame.parameters)):
             link = link.frame.call
+        if link.frame.path != context.frame.path and scripts.is_run_by_its_module(context):
+            return  # That a benchmark passes no salt says nothing of the engine that it drives.
         cache = _cache(context, "chain", link, link, fed, accesses)
         is_primed = any(_may_have_a_salted_hasher(context, call) for call in native)
         yield dataclasses.replace(cache, unseen=cache.unseen or is_primed)

@@ -27,3 +27,10 @@ def is_in_a_script(context: Context) -> bool:
         return True
     module = index.definitions.get(MODULE)
     return module is not None and any(name in index.definitions for name in module.calls.split())
+
+
+def is_run_by_its_module(context: Context) -> bool:
+    """Whether the file's own statements call the traced function, as they do a script's `main`."""
+    definitions = context.evaluator.codebase.index(context.frame.path).definitions
+    module = definitions.get(MODULE)
+    return context.route is None and module is not None and context.frame.name in module.calls.split()
