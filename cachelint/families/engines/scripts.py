@@ -25,12 +25,14 @@ def is_in_a_script(context: Context) -> bool:
         dotted.startswith(("click", "typer", "django.core.management")) for dotted in index.imports.values()
     ):
         return True
-    module = index.definitions.get(MODULE)
-    return module is not None and any(name in index.definitions for name in module.calls.split())
+    return any(name in index.definitions for name in _called_by_module(context))
 
 
 def is_run_by_its_module(context: Context) -> bool:
     """Whether the file's own statements call the traced function, as they do a script's `main`."""
-    definitions = context.evaluator.codebase.index(context.frame.path).definitions
-    module = definitions.get(MODULE)
-    return context.route is None and module is not None and context.frame.name in module.calls.split()
+    return context.route is None and context.frame.name in _called_by_module(context)
+
+
+def _called_by_module(context: Context) -> list[str]:
+    module = context.evaluator.codebase.index(context.frame.path).definitions.get(MODULE)
+    return module.calls.split() if module else []
