@@ -35,7 +35,7 @@ def other_inputs(context: Context, view: View) -> tuple[Part, ...]:
         each._replace(label=found[0]) for each in others if (found := _REQUEST_FIELD.search(each.label))
     ]
     unknown = [each for each in others if each.source in ("gap", "context") or each.kind == Kind.REQUEST]
-    unknown += _unseen_bases(context, view.cls) if view.cls else ()
+    unknown += _unseen_bases(context, view.cls) if view.cls and not view.stands_alone else ()
     return parts(context, [*(each for each in fields if each.label not in _SAME_FOR_ALL), *unknown])
 
 
@@ -47,9 +47,10 @@ def _unseen_bases(context: Context, cls: Class) -> list[Input]:
 
 
 def _inputs(context: Context, view: View) -> list[Input]:
-    frames = [*view.frames, *_filters(context, view.cls)]
+    cls = None if view.stands_alone else view.cls
+    frames = [*view.frames, *_filters(context, cls)]
     atoms = context.inputs.read_all(value for frame in frames for value in _outputs(frame))
-    atoms += _of_serializer(context, view.cls)
+    atoms += _of_serializer(context, cls)
     # A view's inherited `dispatch` runs its own handlers, and not the whole site as a middleware's does.
     atoms = tuple(a._replace(kind=None, source="gap") if a.label == "dispatch()" else a for a in atoms)
     provided = _provided(context, view)

@@ -1,5 +1,6 @@
 """A view as a request meets it: the layers around it, and the code that answers."""
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -40,6 +41,8 @@ class View(NamedTuple):
     frames: Sequence[Frame]
     cls: Class | None = None
     route: routes.Route | None = None
+    stands_alone: bool = False
+    """A method that never uses `self`, so the class's query, filters and serializer shape nothing."""
 
     @property
     def qualified(self) -> str:
@@ -249,13 +252,21 @@ def _function_view(
         names = [getattr(decorator, "name", "") for decorator in written]
         written = written[names.index(route.method) :] if route.method in names else written
     layers, frames = _flattened(context, written), [frame]
-    cls = function.owner if function.closure is None else None
+    cls, stands_alone = function.owner if function.closure is None else None, False
     if cls is not None:
         layers = [*_flattened(context, context.evaluator.decorators(cls)), *layers]
         is_entry = function.name.endswith((".dispatch", *_FOR_ALL_METHODS))
-        frames += traced_methods(context, cls, (*_HANDLERS[1:], *_HOOKS) if is_entry else _HOOKS)
+        stands_alone = not is_entry and not _uses_its_view(context, function)
+        hooks = (*_HANDLERS[1:], *_HOOKS) if is_entry else () if stands_alone else _HOOKS
+        frames += traced_methods(context, cls, hooks)
         layers += _method_layers(context, frames[1:])
-    return View(function, [*outer, *layers], frames, cls, route)
+    return View(function, [*outer, *layers], frames, cls, route, stands_alone)
+
+
+def _uses_its_view(context: Context, handler: Function) -> bool:
+    nodes = ast.walk(context.evaluator.definition(handler))
+    own = ("super", getattr(handler.receiver, "name", "self"))
+    return any(isinstance(node, ast.Name) and node.id in own for node in nodes)
 
 
 def _class_view(context: Context, cls: Class, outer: list[Value]) -> View:
