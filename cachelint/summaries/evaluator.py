@@ -221,6 +221,16 @@ class Evaluator:
             arguments.bind_call(self, frame, function, node.args, call)
         return self.run(frame)
 
+    def dependency(self, provider: Value, handler: Frame) -> Frame | None:
+        """The function in a `Depends(...)`, traced as the framework runs it for a request."""
+        function = self.callee(Call(provider).at(provider.node, handler))
+        if function is None or self.fuel <= 0:
+            return None
+        frame = Frame(function.path, function.name, self._lifetime(function, handler), function)
+        arguments.bind_symbols(frame, function, self.definition(function).args)
+        routes.mark_parameters(self, frame, "")
+        return self.run(frame)
+
     def run(self, frame: Frame) -> Frame:
         """Trace a frame whose parameters are bound."""
         assert frame.function is not None
@@ -270,13 +280,9 @@ class Evaluator:
         target = self.reduce(parameter.provider)
         if isinstance(target, Class):
             return self.objects.given_instance(parameter, target)
-        function = self.callee(Call(parameter.provider).like(parameter))
-        if function is None or self.fuel <= 0:
+        if (frame := self.dependency(parameter.provider, parameter.frame)) is None:
             return None
-        frame = Frame(function.path, function.name, self._lifetime(function, parameter.frame), function)
-        arguments.bind_symbols(frame, function, self.definition(function).args)
-        routes.mark_parameters(self, frame, "")
-        result = self.result(self.run(frame))
+        result = self.result(frame)
         if any(ending.how == "yield" for ending in frame.exits) and isinstance(result, Seq):
             return result.items[0].children()[0]
         return result

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Call, Class, Function, Item, Param, Seq, Value
-from cachelint.summaries import texts
+from cachelint.summaries import containers, texts
 
 if TYPE_CHECKING:
     from cachelint.summaries.evaluator import Evaluator
@@ -60,6 +60,16 @@ def route_of(evaluator: "Evaluator", function: Function) -> Route | None:
         if any(_VIEW_BASES.search(base) for base in bases) and (takes_request or method in HTTP_METHODS):
             return Route("", method, None)
     return None
+
+
+def listed_dependencies(evaluator: "Evaluator", route: Route) -> list[Value]:
+    """The providers in `dependencies=[...]`, of the route and of its router."""
+    router = route.decorator and route.decorator.receiver and evaluator.reduce(route.decorator.receiver)
+    calls = (call for call in (route.decorator, router) if isinstance(call, Call))
+    lists = (call.keywords["dependencies"] for call in calls if "dependencies" in call.keywords)
+    markers = (evaluator.reduce(item) for each in lists for item in containers.items(evaluator, each) or ())
+    providers = (evaluator.argument(each, "dependency", 0) for each in markers if isinstance(each, Call))
+    return list(filter(None, providers))
 
 
 def mark_handler(evaluator: "Evaluator", frame: Frame, route: Route) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.anchors import is_only_packed
-from cachelint.families.stores.guards import is_logging
+from cachelint.families.stores.checking import is_logging
 from cachelint.families.stores.homes import is_row
 from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.operations import Operation

@@ -2,11 +2,18 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.accesses import accesses
+from cachelint.families.stores.checking import (
+    COMPARISONS,
+    could_check,
+    involve_caller,
+    is_check_name,
+    is_checked_outside,
+)
 from cachelint.families.stores.homes import Home
 from cachelint.families.stores.lookups import Lookup
 from cachelint.families.stores.operations import Operation, Store
@@ -16,22 +23,18 @@ from cachelint.flow.values import (
     Choice,
     Const,
     Exit,
-    Function,
     Guard,
     Item,
     Op,
-    Param,
     Value,
     plain,
     walk,
     written_name,
 )
 from cachelint.principals.inputs import Input
-from cachelint.words import PRINCIPALS, Kind
+from cachelint.words import Kind
 
-_COMPARISONS = frozenset({"Eq", "NotEq", "Is", "IsNot", "In", "NotIn"})
 _REFUSAL = re.compile(r"permission|forbidden|denied|unauthori|403", re.IGNORECASE)
-_REFUSES = re.compile(r"\braise\b|abort\(|40[34]")
 
 
 class Guards:
@@ -52,25 +55,25 @@ class Guards:
                 continue
             built_from = walk(event, 40)
             # What is done with the entry mentions its key too, and checks nothing.
-            if (after_read and not self._reads.isdisjoint(built_from)) or self._builds_key(event):
+            if after_read and not (self._reads.isdisjoint(built_from) and self._can_stop(event)):
                 continue
-            if any(value.signature() in wanted for value in built_from):
+            if self._builds_key(event):
+                continue
+            if any(each.signature() in wanted for value in built_from for each in self._stages(value, part)):
                 checks.append(event)
-        return self._is_checked_outside(part) or self._involve_caller(checks)
+        return is_checked_outside(self._context, part) or involve_caller(self._context, checks)
 
     def is_verified_later(self) -> bool:
         """Whether what was read goes through something named like a check."""
         position = next(
             (n for n, event in enumerate(self._events) if event in self._reads), len(self._events)
         )
-        return any(
-            isinstance(event, Call) and _is_check_name(event.name) for event in self._events[position:]
-        )
+        return any(isinstance(event, Call) and is_check_name(event.name) for event in self._events[position:])
 
     def owner_comparison(self) -> Value | None:
         """Where something read from the entry is compared with the caller."""
         for event in self._events if self._reads else ():
-            if isinstance(event, Op) and event.operator in _COMPARISONS and len(event.operands) == 2:
+            if isinstance(event, Op) and event.operator in COMPARISONS and len(event.operands) == 2:
                 stored = [side for side in event.operands if self._is_from_entry(side)]
                 if len(stored) == 1:
                     other = event.operands[event.operands[0] is stored[0]]
@@ -107,6 +110,16 @@ class Guards:
                         return test
         return None
 
+    def _can_stop(self, event: Value) -> bool:
+        """Once the entry is read, only what can end the call keeps it from the caller."""
+        tests = (each.guards[-1].test for each in self._events if isinstance(each, Exit) and each.guards)
+        return is_check_name(getattr(event, "name", "")) or any(event in walk(test, 12) for test in tests)
+
+    def _stages(self, value: Value, part: Input) -> Iterable[Value]:
+        """A part that came through a helper is known as the record's field, and not as `body.field`."""
+        is_same_field = isinstance(value, Attr) and part.label.endswith(f".{value.name}")
+        return self._context.evaluator.steps(value) if is_same_field else [value]
+
     def _builds_key(self, event: Value) -> bool:
         """A helper that is given an id and the caller, and gives a key, has checked nothing."""
         operands = (argument for own in self.lookup.own for argument in own.children()[1:])
@@ -116,29 +129,6 @@ class Guards:
         made = plain(value)
         is_part = isinstance(made, (Attr, Item, Call)) and made not in self._reads
         return is_part and not self._reads.isdisjoint(walk(made, 30))
-
-    def _involve_caller(self, events: Sequence[Value]) -> bool:
-        """Whether any of them does."""
-        if any(isinstance(event, Call) and _is_check_name(event.name) for event in events):
-            return True
-        operands = [
-            operand
-            for e in events
-            for operand in ([*e.arguments, e.receiver or e.func] if isinstance(e, Call) else e.children())
-        ]
-        # Reading a call's result summarises all that lies beneath it, so those come last.
-        operands.sort(key=lambda operand: sum(isinstance(value, Call) for value in walk(operand, 20)))
-        return any(
-            each.kind in (*PRINCIPALS, Kind.RIGHTS, Kind.CREDENTIAL) and not each.client
-            for operand in operands
-            for each in self._context.inputs.read(operand)
-        )
-
-    def _compares_with_caller(self, event: Value) -> bool:
-        is_sent = could_check(event) and any(
-            e.client for e in self._context.inputs.read_all(event.children())
-        )
-        return is_sent and self._involve_caller([event])
 
     def _is_permission_check(self, call: Call) -> bool:
         first = words.words(call.name)[:1]
@@ -155,52 +145,11 @@ class Guards:
             e.kind in (Kind.USER, Kind.REQUEST, Kind.RIGHTS) for e in given
         )
 
-    def _is_checked_outside(self, part: Input) -> bool:
-        """By a decorator or a dependency of the traced function."""
-        context = self._context
-        name = part.label.rpartition(".")[2].rpartition("[")[2].strip("']")
-        providers = [
-            p.provider for p in context.frame.parameters.values() if isinstance(p, Param) and p.provider
-        ]
-        if isinstance(part.root, Param) and part.root.provider:
-            # It hands on what the client sent, so only a comparison in it can be a check.
-            source = context.evaluator.step(part.root)
-            if source and any(self._compares_with_caller(event) for event in source.frame.events):
-                return True
-            providers = [provider for provider in providers if provider is not part.root.provider]
-        for value in (inner for outer in (*context.decorators, *providers) for inner in walk(outer, 20)):
-            if isinstance(value, (Const, Call)):
-                continue
-            made = context.evaluator.reduce(value)
-            is_named = words.mentions(written_name(value).rpartition(".")[2], "guard")
-            if not isinstance(made, Function) or made.closure is not None:
-                if is_named:
-                    return True
-                continue
-            text = context.evaluator.codebase.text(made.path, made.name)
-            if is_named or (_REFUSES.search(text) and re.search(rf"\b{re.escape(name)}\b", text)):
-                return True
-        return False
-
 
 def is_authorised_before(context: Context, part: Input, read: Value) -> bool:
     """As `Guards.is_authorised`, for a read of something other than a key-value store."""
     store = Store(Home("", "", "process"), "", True)
     return Guards(context, [Operation("read", store, (), None, read)]).is_authorised(part)
-
-
-def could_check(event: Value) -> bool:
-    if isinstance(event, Op):
-        return event.operator in _COMPARISONS
-    return isinstance(event, Call) and not is_logging(event)
-
-
-def is_logging(call: Call) -> bool:
-    return any(words.ends_with(name, "logging") for name in written_name(call.func).split("."))
-
-
-def _is_check_name(name: str) -> bool:
-    return words.mentions(name, "permission") or words.mentions(name, "verifying")
 
 
 def absent_under(context: Context, guards: Sequence[Guard]) -> set[Kind | None]:

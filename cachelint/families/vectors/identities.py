@@ -11,7 +11,7 @@ from cachelint.families.context import Context
 from cachelint.families.stores.guards import is_authorised_before
 from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, TENANT, USER
 from cachelint.flow.frames import Frame
-from cachelint.flow.values import Call, Class, Const, Function, Named, Param, Value, plain, walk
+from cachelint.flow.values import Class, Const, Named, Param, Value, plain
 from cachelint.principals.inputs import Input
 from cachelint.words import Kind, Vocabulary
 
@@ -113,21 +113,7 @@ def handed_to(context: Context, frame: Frame) -> list[Source]:
 
 def is_checked(context: Context, value: Value, search: Value) -> bool:
     """Whether it is checked against the authenticated principal on the way to the search."""
-    atoms = context.keys.read(value)
-    return any(is_authorised_before(context, a, search) or _is_router_given(context, a) for a in atoms)
-
-
-def _is_router_given(context: Context, sent: Input) -> bool:
-    """A dependency of the route's router takes it too. Its result is unused, so it is there to check."""
-    evaluator = context.evaluator
-    receiver = getattr(context.route and context.route.decorator, "receiver", None)
-    router = evaluator.reduce(receiver) if receiver else None
-    listed = router.keywords.get("dependencies") if isinstance(router, Call) else None
-    given = map(evaluator.reduce, walk(evaluator.reduce(listed), 20) if listed else ())
-    # The text of a function holds those that are nested in it.
-    functions = (each for each in given if isinstance(each, Function) and each.closure is None)
-    texts = (evaluator.codebase.text(each.path, each.name) for each in functions)
-    return any(re.search(rf"\b{re.escape(sent.label)}\b", text) for text in texts)
+    return any(is_authorised_before(context, atom, search) for atom in context.keys.read(value))
 
 
 def _in_parameters(context: Context, frame: Frame) -> Iterator[Source]:
@@ -152,8 +138,9 @@ def _source(context: Context, atom: Input) -> Source:
     last = atom.label.rpartition(".")[2]
     kind = _KINDS.get(atom.kind, "")
     is_plural = last.endswith("s") and not last.endswith(("ss", "us", "ings"))
-    # A bare `roles` may as well be those of chat messages.
-    is_rights = atom.kind == Kind.RIGHTS and (atom.via is not None or len(words.words(atom.label)) > 1)
+    # A bare `roles`, or those that the client asks for, may as well be those of chat messages.
+    is_qualified = len(words.words(last if atom.client else atom.label)) > 1
+    is_rights = atom.kind == Kind.RIGHTS and (atom.via is not None or is_qualified)
     listed = is_rights or (kind in PRINCIPALS and not atom.exact and is_plural)
     configured = atom.source == "instance" or (atom.root is not None and atom.root.frame.lifetime != "call")
     if listed:
