@@ -224,3 +224,35 @@ def test_callers_are_traced_only_for_a_parameter_that_is_a_principal(tmp_path, p
     )
     uses = project(tmp_path, source).facts.of(VectorUse)
     assert ("app.py:ask" in {use.chain.entry for use in uses}) == is_followed
+
+
+def test_callers_words_for_the_tenant_make_no_more_indexes(tmp_path):
+    source = (
+        f"{PINECONE}def find(tenant_id, v):\n"
+        "    index.query(vector=v, namespace=f't-{tenant_id.strip()}')\n"
+        "def ask(user, v):\n    find(user.tenant_id, v)\n"
+        "def run(job, v):\n    find(job.tenant_id, v)\n"
+    )
+    (entry,) = checks.inventory(project(tmp_path, source).facts)
+    assert (entry.verdict, entry.key) == ("pass", "notes/t-{user.tenant_id}")
+
+
+def test_a_filter_is_reported_when_its_only_visible_caller_is_a_script(tmp_path):
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "scripts" / "evaluate.py").write_text(
+        "from app import find\ndef evaluate(args):\n    find(args.tenant_id, args.vector)\n"
+    )
+    source = (
+        f"{PINECONE}def find(tenant_id, v):\n    index.query(vector=v, filter={{'tenant_id': tenant_id}})\n"
+    )
+    assert [finding.code for finding in project(tmp_path, source).findings] == ["CL201"]
+
+
+def test_a_distance_that_is_selected_and_ordered_by_is_one_search(tmp_path):
+    source = (
+        "from sqlalchemy import select\n"
+        "def find(db, tenant_id, v):\n"
+        "    query = select(Note, Note.embedding.l2_distance(v)).order_by(Note.embedding.l2_distance(v))\n"
+        "    return db.execute(query.limit(3))\n"
+    )
+    assert len(project(tmp_path, source).facts.of(VectorUse)) == 1

@@ -1,18 +1,12 @@
 """CL201: all principals share an index, and only a filter keeps them apart."""
 
 from cachelint.checks.vectors.common import Search
-from cachelint.families.vectors.facts import BY_OPERATOR
 from cachelint.findings import Finding, Related
 
 
 def check(search: Search) -> Finding | None:
     filters = [scope for scope in search.scopes("filter") if not scope.note]
-    if (
-        not filters
-        or search.use.doubt == BY_OPERATOR
-        or search.firm("partition")
-        or any(s.role == "partition" for s in search.resources)
-    ):
+    if not filters or search.firm("partition") or any(s.role == "partition" for s in search.resources):
         return None
     if search.index.is_partitioned() or search.use.action == "lookup":
         return None

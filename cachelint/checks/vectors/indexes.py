@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -185,9 +186,12 @@ def indexes(facts: Facts) -> list[Index]:
     run = {use.retriever for use in views}
     current = set(settled(views))
     names = _names_by_holder(views)
+    # Each caller has its own word for what goes into a name. That of the view nearest to the call stands.
+    farthest_first = sorted(views, key=lambda use: -len(use.callers))
+    spellings = {(use.place.span, _shape(use)): use.index for use in farthest_first}
     found: dict[tuple[str, str], Index] = {}
     for use in views:
-        index = found.setdefault(_key(use, names), Index(facts))
+        index = found.setdefault(_key(use, spellings[use.place.span, _shape(use)], names), Index(facts))
         index.views.append(use)
         if use in current and not (use.action == "retriever" and use.place.span in run):
             index.uses.append(use)
@@ -259,13 +263,17 @@ def _names_by_holder(uses: Iterable[VectorUse]) -> dict[str, set[str]]:
     return names
 
 
-def _key(use: VectorUse, names: Mapping[str, set[str]]) -> tuple[str, str]:
+def _shape(use: VectorUse) -> str:
+    return re.sub(r"\{[^}]*\}", "{}", use.index)
+
+
+def _key(use: VectorUse, name: str, names: Mapping[str, set[str]]) -> tuple[str, str]:
     """A name where there is one. One that only some callers show is shared by the handle's other uses."""
     known = sorted(names.get(use.holder, ()))
-    is_field = use.index.startswith("{self.") or not use.index
+    is_field = name.startswith("{self.") or not name
     is_chosen = any(scope.role == "partition" and not scope.given for scope in use.scopes)
     if is_field and len(known) == 1 and not is_chosen and use.holder.count(":") == 2:
         return "", known[0]
-    if use.index and not is_field:
-        return "", use.index
-    return use.holder or use.place.span.path, use.index
+    if name and not is_field:
+        return "", name
+    return use.holder or use.place.span.path, name

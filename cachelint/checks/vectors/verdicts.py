@@ -8,7 +8,7 @@ from cachelint.checks.vectors import client_scope, filter_injection, filter_only
 from cachelint.checks.vectors.common import Search
 from cachelint.checks.vectors.indexes import Index, indexes
 from cachelint.families.facts import Facts
-from cachelint.families.vectors.facts import PRINCIPALS, TENANT
+from cachelint.families.vectors.facts import BY_OPERATOR, PRINCIPALS, TENANT
 from cachelint.findings import Finding, Input, InventoryEntry, Related, Use
 
 
@@ -75,6 +75,8 @@ def _findings(index: Index) -> list[Finding]:
     ]
     if any(errors):
         return list(filter(None, errors))
+    # A service's own word for the principal says more than a script's.
+    searches.sort(key=lambda search: search.use.doubt == BY_OPERATOR)
     return list(filter(None, map(filter_only.check, searches)))[:1]
 
 

@@ -7,7 +7,7 @@ from cachelint.families.vectors import syntax
 from cachelint.families.vectors.held import OPTIONAL, UNRESTRICTED, Held, all_of, one_of
 from cachelint.families.vectors.values import subjects_of
 from cachelint.flow.values import Attr, Call, Changed, Choice, Map, Named, Op, Seq, Spread, Text, Value, walk
-from cachelint.summaries import texts
+from cachelint.summaries import containers, texts
 from cachelint.summaries.evaluator import Evaluator
 
 STRUCTURES = (Map, Seq, Text, Changed, Choice, Spread, Op)
@@ -58,6 +58,11 @@ class Branches:
             elif isinstance(test, Op) and test.operator in ("Is", "IsNot"):
                 # An empty allow-list is not None, so it still applies.
                 gaps |= {mark.source.label: UNRESTRICTED for mark in tested if mark.listed}
+            else:
+                # Nor does a test on the mapping that holds it ask whether it is empty.
+                holders = (s for s in subjects_of(test) if containers.entries(self._evaluator, s))
+                inside = all_of(map(self._read, holders)).marks
+                gaps |= {mark.source.label: mark.gap for mark in inside if mark.gap == UNRESTRICTED}
         firm = {mark.source.label for mark in taken.firm}
         marks = (
             m._replace(gap=gaps.get(m.source.label, m.gap))

@@ -236,7 +236,8 @@ class FilterReader(CallReader):
 
     def _literally(self, text: Value) -> Held:
         is_public = isinstance(text, Const) and syntax.is_public(str(text.value))
-        return Held(public=True) if is_public else self.read_all(text.children())
+        parts = [text.receiver, *text.arguments] if isinstance(text, Call) and text.receiver else None
+        return Held(public=True) if is_public else self.read_all(parts or text.children())
 
 
 def _changed_attributes(evaluator: Evaluator, stages: Sequence[Value]) -> dict[str, Value]:

@@ -34,9 +34,12 @@ def recognise(context: Context, reader: FilterReader, distance: Call) -> Iterato
     if not rankings and any(plain(ending.value) is distance for ending in distance.frame.exits):
         context.ask_callers()
     for ranking in rankings:
-        operation = selection(context, reader, ranking, builders.finished(context, ranking), column)
-        operation.results = ranking
-        yield operation
+        query = builders.finished(context, ranking)
+        # A query that selects a distance and orders by it spells it twice.
+        if context.notes.setdefault((recognise, query), ranking) is ranking:
+            operation = selection(context, reader, ranking, query, column)
+            operation.results = ranking
+            yield operation
 
 
 def _is_distance(context: Context, call: Call) -> bool:
