@@ -30,6 +30,7 @@ from cachelint.flow.values import (
     Text,
     Unknown,
     Value,
+    written_name,
 )
 from cachelint.program.index import dotted_name
 
@@ -138,7 +139,7 @@ class ExpressionTracer:
         call = Call(func, args, keywords, spreads)
         if isinstance(func, Call) and func.name in _ADAPTERS and func.args:
             call = Call(func.args[0], args, keywords, spreads)
-        elif args and (_is_dispatcher(call.name) or _runs_after_response(call)):
+        elif args and (_is_dispatcher(call.name) or _is_submitted(call) or _runs_after_response(call)):
             skipped = int(call.name == "run_in_executor" and len(args) > 1)
             call = Call(args[skipped], args[skipped + 1 :], keywords, spreads)
         self.event(call, node)
@@ -273,6 +274,11 @@ class ExpressionTracer:
 @functools.lru_cache(maxsize=20_000)
 def _is_dispatcher(name: str) -> bool:
     return _DISPATCHER.search(name) is not None
+
+
+def _is_submitted(call: Call) -> bool:
+    """`executor.submit(function, *arguments)`."""
+    return call.name == "submit" and bool(re.search(r"(?i)executor|pool", written_name(call.func)))
 
 
 def _runs_after_response(call: Call) -> bool:

@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 
+_RUNNERS = ("to_thread(", "threadpool(", "run_sync(", ".submit(", ".add_task(", "run_in_executor(")
+_RUNNER = "|".join(map(re.escape, _RUNNERS))
+_HANDED_OVER = re.compile(rf"(?:{_RUNNER})(?:(?<=executor\()[^,]*,)?\s*([\w.]+)\s*,")
 # Searched in reversed text, where the literal "(" comes first and lets the engine skip ahead.
 _REVERSED_CALL = re.compile(r"\((\w+(?:\.\w*)?)")
 
@@ -42,5 +45,8 @@ class AnyOf:
 
 
 def calls_in(text: str) -> set[str]:
-    """Every `name(` and `receiver.name(` in the text, as "name" and "receiver.name"."""
-    return set(" ".join(_REVERSED_CALL.findall(text[::-1]))[::-1].split())
+    """Every `name(` and `receiver.name(` in the text, and each function that is handed to a thread."""
+    found = set(" ".join(_REVERSED_CALL.findall(text[::-1]))[::-1].split())
+    if any(runner in text for runner in _RUNNERS):
+        found.update(".".join(name.split(".")[-2:]) for name in _HANDED_OVER.findall(text))
+    return found
