@@ -184,6 +184,11 @@ def _weighed(site: Site, missing: tuple[Part, ...], is_read: bool) -> Verdict:
         return in_doubt("the entry's owner is compared with the caller")
     if not site.computes and (site.stores_identity or not is_read):
         return in_doubt("it records an identity" if is_read else "no read of this key was found")
+    are_own_sessions = Kind.USER in coverage.scopes(site.key) and all(
+        part.kind == Kind.SESSION and part.exact for part in missing
+    )
+    if are_own_sessions and not (site.computes or site.conversation):
+        return in_doubt("it records one of the user's own sessions")
     is_a_feed = not (site.key or site.conversation) and all(use.action == "append" for use in site.uses)
     if is_a_feed and not any(part.kind == Kind.MODEL for part in missing):
         return in_doubt("it adds to one list, which may be meant for all")

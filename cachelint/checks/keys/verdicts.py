@@ -48,16 +48,27 @@ def logical_caches(facts: Facts) -> list[list[Judged]]:
     for site in settled(facts.of(Site)):
         groups.setdefault(_entries_of(site), []).append(with_settings(site, facts))
     return [
-        [_judged(site, facts, any(other.reads for other in group)) for site in _with_evidence(group)]
+        [_judged(site, facts, group) for site in _with_evidence(group)]
         for group in groups.values()
         if any(site.is_cache for site in group) or _is_read_and_written(group)
     ]
 
 
 def _with_evidence(group: list[Site]) -> list[Site]:
-    """What a table's reader drops is of no account if nothing fills the table while the service runs."""
-    is_filled = any(site.writes or site.library not in ("dict", "") for site in group)
+    """Each site with what the others that reach its entries show."""
+    readers = [site for site in group if site.reads]
+    if readers and all(site.owner_checked for site in readers):
+        group = [dataclasses.replace(site, owner_checked=True) for site in group]
+    # What a table's reader drops is of no account if no caller's data is put into the table.
+    is_filled = any(
+        site.library not in ("dict", "") or (site.writes and _may_store_callers_data(site)) for site in group
+    )
     return group if is_filled else [dataclasses.replace(site, dropped=()) for site in group]
+
+
+def _may_store_callers_data(site: Site) -> bool:
+    """As opposed to a registry, to which the program adds its own classes and functions."""
+    return site.is_cache or bool(site.dropped) or any(part.kind for part in site.key)
 
 
 def _is_read_and_written(group: Sequence[Site]) -> bool:
@@ -74,15 +85,17 @@ def _entries_of(site: Site) -> object:
     return None if is_remote else site.store_id, shape
 
 
-def _judged(site: Site, facts: Facts, is_read: bool) -> Judged:
-    verdict = verdict_on(site, facts, is_read)
+def _judged(site: Site, facts: Facts, group: Sequence[Site]) -> Judged:
+    verdict = verdict_on(site, facts, any(other.reads for other in group))
     is_exempt = isinstance(verdict, Safe) and verdict.basis in ("private", "no-data", "authorised")
     if is_exempt or not (site.is_cache or isinstance(verdict, Leak)):
         return Judged(site, verdict, ())
     is_reported = not isinstance(verdict, Safe) and (isinstance(verdict, Leak) or facts.config.strict)
     case = Case(site, facts, verdict.inputs if is_reported and not isinstance(verdict, Safe) else ())
     is_legible = isinstance(verdict, Leak) or not (site.unseen or site.lifetime == "unknown")
-    collisions = _ABOUT_COLLISIONS if site.reads or site.writes else ()  # A delete serves nothing.
+    # A delete serves nothing, and nor does a fixed table, such as a pool of locks.
+    is_fixed = site.library in ("dict", "") and not any(other.writes for other in group)
+    collisions = _ABOUT_COLLISIONS if (site.reads or site.writes) and not is_fixed else ()
     faults = [
         fault
         for group in (_ABOUT_SCOPE if is_legible else (optional_scope,), collisions)

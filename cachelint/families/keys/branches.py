@@ -6,7 +6,20 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from cachelint import words
-from cachelint.flow.values import Attr, Call, Choice, Const, Element, Named, Op, Param, Value, walk
+from cachelint.flow.values import (
+    Attr,
+    Call,
+    Choice,
+    Const,
+    Element,
+    Named,
+    Op,
+    Param,
+    Text,
+    Value,
+    plain,
+    walk,
+)
 from cachelint.principals.inputs import Input, InputReader, Inputs, merged
 from cachelint.words import LISTS, Kind
 
@@ -64,7 +77,10 @@ class Branches:
             branches[:-1] = [tuple(p._replace(optional="") for p in branch) for branch in branches[:-1]]
         everywhere = set.intersection(*({part.label for part in branch} for branch in branches))
         # A builder that gives None tells its caller not to cache.
-        is_whole_key = any(part.unframed or part.hashed for branch in branches for part in branch)
+        is_whole_key = any(part.unframed or part.hashed for branch in branches for part in branch) or (
+            any(isinstance(plain(option), Text) for option in choice.options)
+            and not any(each.kind for each in self._inputs.read_all(choice.tests))
+        )
         bare = [
             option
             for option, branch in zip(choice.options, branches, strict=True)

@@ -57,7 +57,7 @@ def is_checked_outside(context: Context, part: Input) -> bool:
     providers += routes.listed_dependencies(context.evaluator, context.route) if context.route else []
     written = [inner for outer in (*context.decorators, *providers) for inner in walk(outer, 20)]
     return (
-        any(map(_is_named_as_guard, written))
+        any(_is_named_as_guard(context, each) for each in written)
         or any(_dependency_checks(context, provider, name) for provider in providers)
         or any(_decorator_checks(context, decorator, name) for decorator in context.decorators)
     )
@@ -71,9 +71,13 @@ def _providers(frame: Frame) -> Iterator[Value]:
     return (p.provider for p in frame.parameters.values() if isinstance(p, Param) and p.provider)
 
 
-def _is_named_as_guard(value: Value) -> bool:
+def _is_named_as_guard(context: Context, value: Value) -> bool:
     name = written_name(value).rpartition(".")[2]
-    return not isinstance(value, (Const, Call)) and words.mentions(name, "guard")
+    if isinstance(value, (Const, Call)) or not words.mentions(name, "guard"):
+        return False
+    # Django's and REST framework's own see no ids, though an administrator may name any.
+    is_frameworks = context.evaluator.origin(value).startswith(("django.", "rest_framework."))
+    return not is_frameworks or "admin" in words.words(name)
 
 
 def _dependency_checks(context: Context, provider: Value, name: str | None, depth: int = 0) -> bool:

@@ -43,6 +43,8 @@ class PerRequestModel:
     """Library classes of which an object is made for each request, or for each row that is loaded."""
 
     imports: tuple[str, ...]
+    unless: str = ""
+    """The class attribute that, if false, makes one object serve every request."""
 
 
 class Home(NamedTuple):
@@ -152,9 +154,10 @@ def is_row(context: Context, value: Value) -> bool:
 
 def _serves_one_request(context: Context, instance: Instance) -> bool:
     objects = context.evaluator.objects
-    known = [prefix for model in context.models.of(PerRequestModel) for prefix in model.imports]
-    if any(is_under(base, known) for base in objects.library_bases(instance.cls)):
-        return True
+    for model in context.models.of(PerRequestModel):
+        if any(is_under(base, model.imports) for base in objects.library_bases(instance.cls)):
+            switch = objects.class_member(instance.cls, model.unless, instance) if model.unless else None
+            return bool(context.evaluator.constant(switch, True))
     constructor = objects.class_member(instance.cls, "__init__", instance)
     if not isinstance(constructor, Function):
         return False

@@ -32,7 +32,8 @@ def _is_marker(write: Operation, lookup: Lookup) -> bool:
     stored = write.origin.stored
     assert stored is not None
     if write.action == "append":
-        name = written_name(stored)
+        members = getattr(plain(stored), "entries", None)  # A sorted set takes `{member: score}`.
+        name = written_name(members[0].key or stored if members and len(members) == 1 else stored)
         return words.is_identifier(name) or words.words(name)[-1:] == ("key",) or _is_moment(stored)
     made = plain(stored)
     is_step = isinstance(made, Op) and made.operator in ("Add", "Sub")
