@@ -256,3 +256,14 @@ def test_a_distance_that_is_selected_and_ordered_by_is_one_search(tmp_path):
         "    return db.execute(query.limit(3))\n"
     )
     assert len(project(tmp_path, source).facts.of(VectorUse)) == 1
+
+
+def test_a_tenants_index_is_no_pass_where_other_searches_of_it_are_for_one_user(tmp_path):
+    source = (
+        f"{PINECONE}def own(tenant_id, user_id, v):\n"
+        "    index.query(vector=v, namespace=tenant_id, filter={'user_id': user_id})\n"
+        "def any_users(tenant_id, v):\n    index.query(vector=v, namespace=tenant_id)\n"
+    )
+    (entry,) = checks.inventory(project(tmp_path, source).facts)
+    assert entry.verdict == "unresolved"
+    assert entry.reason.startswith("other searches also filter on the user")

@@ -14,8 +14,8 @@ from cachelint.families.vectors.facts import (
     VectorScope,
     VectorUse,
 )
-from cachelint.families.vectors.held import UNRESTRICTED
-from cachelint.families.vectors.identities import field_stem
+from cachelint.families.vectors.held import OPTIONAL, UNRESTRICTED
+from cachelint.families.vectors.identities import field_stem, is_container
 from cachelint.findings import Confidence, Finding, Missing, Related, Severity
 
 _APPLIED: tuple[Role, ...] = ("partition", "filter", "argument")
@@ -44,6 +44,12 @@ class Search:
         return [scope for scope in self.use.scopes if scope.role in _APPLIED]
 
     @property
+    def applied_names(self) -> set[str]:
+        """Of those inputs and their fields, without endings such as `_id`."""
+        names = (name for scope in self.applied for name in (scope.label, scope.field))
+        return set(map(field_stem, (*names, *self.use.fixed_fields)))
+
+    @property
     def is_held_to_principal(self) -> bool:
         return bool(self.firm(*_APPLIED))
 
@@ -53,7 +59,9 @@ class Search:
 
     @property
     def loose(self) -> list[VectorScope]:
-        return [scope for scope in self.scopes(*_APPLIED) if scope.note not in ("", UNRESTRICTED)]
+        found = (scope for scope in self.scopes(*_APPLIED) if scope.note not in ("", UNRESTRICTED))
+        # A store of unknown make may have a default of its own for an argument that is None.
+        return [s for s in found if s.role != "argument" or s.note != OPTIONAL or s.listed]
 
     @property
     def ignored(self) -> list[VectorScope]:
@@ -62,16 +70,19 @@ class Search:
         is_wanted = self.index.facts.has_principals and all(
             scope.given or self._only_narrows(scope) for scope in self.applied
         )
-        # An index that is handed in may be one resource's, whose users all share it.
+        # An index that is handed in or picked may be one resource's, whose users all share it.
+        is_resources = self.may_be_made_for_caller or any(
+            scope.kind == RESOURCE and is_container(scope.label) for scope in self.applied
+        )
         principals = [
-            s
-            for s in self.scopes("ignored")
-            if not (s.is_weak and s.kind == USER and self.may_be_made_for_caller)
+            s for s in self.scopes("ignored") if not (s.is_weak and s.kind == USER and is_resources)
         ]
+        weak = [s for s in others if s.is_weak]
+        weak += [s for s in self.use.scopes if s.role == "taken" and not s.is_weak]
         return [
             *principals,
             *(s for s in others if not s.is_weak and (is_wanted or s.field or self.is_known_field(s))),
-            *(s for s in others if s.is_weak and self.is_known_field(s) and not self.applied_by_callers),
+            *(s for s in weak if self.is_known_field(s) and not self.applied_by_callers),
         ]
 
     @property

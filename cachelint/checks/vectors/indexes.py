@@ -96,6 +96,12 @@ class Index:
         return set(map(field_stem, names)) - {""}
 
     @functools.cached_property
+    def filtered_fields(self) -> set[str]:
+        """Those that a search or a deletion picks entries by."""
+        filters = (s for use in self.views for s in use.scopes if s.role == "filter" and s.kind)
+        return {field_stem(scope.field) for scope in filters} - {""}
+
+    @functools.cached_property
     def _written_for(self) -> list[str]:
         """The containers and sessions that entries are written for, whether or not the write names them."""
         writes = (
@@ -134,16 +140,21 @@ class Index:
         """What holds every search to its caller, whatever the code passes."""
         lapses = [*self.table("unsecured"), *self.table("secured-by-token")]
         # With no policy, only a role that bypasses security can read the table at all.
-        is_secured = self.table("secured") and self.table("policed", "")
+        is_secured = self.table("secured") and (self.table("policed") or self.table("policed", ""))
         if is_secured and not lapses and not any(use.bypasses_security for use in self.searches):
             return "the table is under row-level security"
         if any(use.action == "create" and use.settled == "enforced" for use in self.uses):
             return "the server rejects a request that names no tenant"
         return ""
 
+    @functools.cached_property
     def is_public(self) -> bool:
         """Whether all that it holds can be seen, and belongs to no one."""
-        if self.owner:
+        # A caller that passes no resource does not show the filter that the search has for one.
+        places = {use.place.span for use in self.searches}
+        views = (use for use in self.facts.of(VectorUse) if use.place.span in places)
+        filters = (scope for use in views for scope in use.scopes if scope.role == "filter")
+        if self.owner or any(is_container(scope.label) for scope in filters):
             return False
         if self.table("columns"):
             return not any((self._kind(c) and c != "id") or "meta" in c for c in self.columns)
@@ -200,18 +211,15 @@ def indexes(facts: Facts) -> list[Index]:
     unsearched = [use for index in used if not index.searches for use in index.views]
     for index in used:
         if index.searches and not index.table("columns"):
-            index.likely = [use for use in unsearched if _may_be_same(use, index.searches[0])]
+            index.likely = [use for use in unsearched if may_be_same(use, index.searches[0])]
     return used
 
 
-def _may_be_same(write: VectorUse, search: VectorUse) -> bool:
+def may_be_same(other: VectorUse, search: VectorUse) -> bool:
     """Two constant names tell two indexes apart."""
-    is_same_make = write.product.name == search.product.name or "LangChain" in (
-        write.product.name,
-        search.product.name,
-    )
-    are_constant = all(use.index and not set(use.index) & set("${") for use in (write, search))
-    return is_same_make and (not are_constant or bool(search.function))
+    makes = {other.product.name, search.product.name}
+    are_constant = all(use.index and not set(use.index) & set("${") for use in (other, search))
+    return (len(makes) == 1 or "LangChain" in makes) and (not are_constant or bool(search.function))
 
 
 def _through(function: VectorFunction, use: VectorUse, facts: Facts) -> VectorUse:
@@ -233,6 +241,8 @@ def _through(function: VectorFunction, use: VectorUse, facts: Facts) -> VectorUs
                     else kind_of(vocabulary, columns[parameter]) or scope.kind
                 )
                 scope = dataclasses.replace(scope, field=columns[parameter], kind=kind)
+            elif parameter in function.parameters and scope.kind == RESOURCE and not scope.note:
+                scope = dataclasses.replace(scope, role="ignored", given="")
             elif parameter in function.parameters or scope.kind:
                 scope = (
                     dataclasses.replace(

@@ -12,7 +12,7 @@ def check(search: Search) -> Finding | None:
     ]
     checks = [*search.scopes("late"), *(open_fields if search.index.facts.has_principals else ())]
     late = [s for s in search.uncovered(checks, "partition", "filter", "argument") if s.label not in applied]
-    if not late or use.action == "lookup" or search.resources or search.index.is_public():
+    if not late or use.action == "lookup" or search.resources or search.index.is_public:
         return None
     scope = late[0]
     # What cannot be seen may have scoped the search already, and this be a second check.

@@ -1,10 +1,11 @@
 """CL202: a search over principals' entries has no scope, or one that fails open."""
 
+from cachelint.checks.vectors import peers
 from cachelint.checks.vectors.common import Search
 from cachelint.families.vectors.clients import SEARCHING
 from cachelint.families.vectors.facts import BY_OPERATOR, RESOURCE, TENANT, USER, VectorScope, VectorUse
-from cachelint.families.vectors.held import OPTIONAL
-from cachelint.families.vectors.identities import field_stem
+from cachelint.families.vectors.held import ONE_PART, OPTIONAL
+from cachelint.families.vectors.identities import field_stem, is_container
 from cachelint.findings import Finding, Related
 
 CAUSE = "the scope that may not hold"
@@ -15,7 +16,7 @@ _FAR = 4
 
 def check(search: Search) -> Finding | None:
     ignores_filter = any(not scope.kind for scope in search.ignored)
-    if search.use.action == "lookup" or (search.index.is_public() and not ignores_filter):
+    if search.use.action == "lookup" or (search.index.is_public and not ignores_filter):
         return None
     if search.is_held_to_principal:
         return _lacks_narrower_scope(search) or _can_be_planted(search)
@@ -23,7 +24,9 @@ def check(search: Search) -> Finding | None:
         return _trusts_resource(search, resources)
     if search.use.doubt and not search.ignored:
         return None
-    return _fails_open(search, search.loose) or _has_no_scope(search)
+    # A resource that may be left out only narrows a search. One that half of it lacks was meant to hold.
+    halved = [scope for scope in search.applied if scope.note == ONE_PART and is_container(scope.label)]
+    return _fails_open(search, search.loose or halved) or _has_no_scope(search)
 
 
 def _lacks_narrower_scope(search: Search) -> Finding | None:
@@ -38,11 +41,10 @@ def _lacks_narrower_scope(search: Search) -> Finding | None:
     lists = [
         scope for scope in search.loose if scope.listed and scope.kind == USER and scope.note == OPTIONAL
     ]
-    applied = {field_stem(name) for scope in search.applied for name in (scope.label, scope.field)}
     unused = [
         scope
         for scope in search.scopes("ignored", "dropped")
-        if not scope.is_weak and field_stem(scope.label) in search.index.fields - applied
+        if not scope.is_weak and field_stem(scope.label) in search.index.fields - search.applied_names
     ]
     return _fails_open(search, lists) or (
         _ignores(search, unused[0]) if unused and not search.resources else None
@@ -97,18 +99,19 @@ def _fails_open(search: Search, loose: list[VectorScope]) -> Finding | None:
     if not loose or (search.is_chosen and loose[0].role != "partition" and not search.is_held_to_principal):
         return None
     scope = loose[0]
+    kind = _owners_word(scope)
     what = f"The list of what `{scope.label}` may see" if scope.listed else f"The scope `{scope.label}`"
     note = "is dropped when it is empty" if scope.listed and scope.note == OPTIONAL else scope.note
     message = (
-        f"{what} {note}, so this search of {search.title} can return other {scope.kind}s' entries; "
-        f"use {search.mechanism(scope.kind)}."
+        f"{what} {note}, so this search of {search.title} can return other {kind}s' entries; "
+        f"use {search.mechanism(kind)}."
     )
     advice = (
         "Apply the scope on every path. When the caller may see nothing, return nothing without searching."
     )
     related = [Related(scope.span, CAUSE)]
     related += [Related(scope.lost_at, LOST)] if scope.lost_at and scope.lost_at != scope.span else []
-    return search.finding("CL202", message, advice, related, search.at_fault, kind=scope.kind)
+    return search.finding("CL202", message, advice, related, search.at_fault, kind=kind)
 
 
 def _has_no_scope(search: Search) -> Finding | None:
@@ -119,6 +122,8 @@ def _has_no_scope(search: Search) -> Finding | None:
     is_tenants = owner and owner.kind == TENANT and any(scope.kind == TENANT for scope in in_scope)
     if any(s.kind in (TENANT, USER) and not (s.listed and is_tenants) for s in search.applied):
         return None
+    if owner and any(not s.kind and field_stem(s.label) == field_stem(owner.label) for s in search.applied):
+        return None
     dropped = [s for s in use.scopes if s.role == "dropped" and (index.counts(s.kind) or s.kind == RESOURCE)]
     if dropped and not any(scope.origin == "unread" for scope in search.applied):
         return _ignores(search, dropped[0], "the index's name")
@@ -128,26 +133,21 @@ def _has_no_scope(search: Search) -> Finding | None:
         is_expected = (
             is_extra and use.doubt in ("", BY_OPERATOR) and any(s.is_handed for s in search.scopes("ignored"))
         )
+        ignored = [scope for scope in search.ignored if scope.kind in (TENANT, USER)]
         is_shown = (
             ((owner and owner.is_named) or ((owner or is_expected) and not search.is_chosen))
-            and search.scopes("ignored")
+            and ignored
             and not search.may_be_scoped_elsewhere
         )
-        return _ignores(search, search.scopes("ignored")[0]) if is_shown else None
+        return _ignores(search, ignored[0]) if is_shown else None
     if search.may_be_scoped_elsewhere or (not owner and use.named_public):
         return None
     if not owner and _has_scoped_neighbour(search) and not any(s.role == "ignored" for s in use.scopes):
         return None
-    if search.ignored:
-        return _ignores(search, search.ignored[0])
-    applied = {field_stem(name) for scope in search.applied for name in (scope.label, scope.field)}
-    made_for = [
-        s
-        for s in use.scopes
-        if s.role == "reach" and s.kind == RESOURCE and field_stem(s.label) in index.fields - applied
-    ]
-    if made_for and not search.applied_by_callers and (owner or not search.may_be_made_for_caller):
-        return _ignores(search, made_for[0])
+    if forgotten := [*search.ignored, *peers.applied_by_other_back_ends(search)]:
+        return _ignores(search, forgotten[0])
+    if (resource := _resource_at_hand(search)) and not search.applied_by_callers:
+        return _ignores(search, resource)
     if owner and owner.is_certain:
         # Entries that name no owner may well be kept apart by the resource that they do name.
         has_resource = search.applied_by_callers and any(s.kind == RESOURCE for s in search.applied)
@@ -170,8 +170,19 @@ def _has_no_scope(search: Search) -> Finding | None:
     return _names_none(search, in_scope[0].kind) if is_evident else None
 
 
+def _resource_at_hand(search: Search) -> VectorScope | None:
+    """One that the index's entries are told apart by, and that the search leaves out."""
+    index = search.index
+    fields = index.fields
+    if search.may_be_made_for_caller and not (index.owner and index.owner.is_named):
+        # An index that is handed in may be the resource's own, even if its entries say whose they are.
+        fields = index.filtered_fields if index.owner else set()
+    at_hand = (scope for scope in search.use.scopes if scope.role == "reach" and scope.kind == RESOURCE)
+    return next((s for s in at_hand if field_stem(s.label) in fields - search.applied_names), None)
+
+
 def _ignores(search: Search, scope: VectorScope, part: str = "") -> Finding:
-    kind = scope.kind if scope.kind in (TENANT, USER) else field_stem(scope.label) if scope.kind else "caller"
+    kind = _owners_word(scope)
     what = (
         f"`{scope.label}` is left out of {part}, so this search"
         if part
@@ -182,6 +193,10 @@ def _ignores(search: Search, scope: VectorScope, part: str = "") -> Finding:
     return _finding(
         search, kind, message, [Related(scope.span, CAUSE if part else f"`{scope.label}` is in scope here")]
     )
+
+
+def _owners_word(scope: VectorScope) -> str:
+    return scope.kind if scope.kind in (TENANT, USER) else field_stem(scope.label) if scope.kind else "caller"
 
 
 def _names_none(search: Search, kind: str) -> Finding:

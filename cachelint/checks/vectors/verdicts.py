@@ -4,7 +4,14 @@ import dataclasses
 from collections.abc import Iterator
 
 from cachelint.checks.judge import REVIEW, Safe, Unknown, outcome
-from cachelint.checks.vectors import client_scope, filter_injection, filter_only, late_filter, unscoped_search
+from cachelint.checks.vectors import (
+    client_scope,
+    filter_injection,
+    filter_only,
+    late_filter,
+    peers,
+    unscoped_search,
+)
 from cachelint.checks.vectors.common import Search
 from cachelint.checks.vectors.indexes import Index, indexes
 from cachelint.families.facts import Facts
@@ -72,6 +79,7 @@ def _findings(index: Index) -> list[Finding]:
         or late_filter.check(search)
         or unscoped_search.check(search)
         for search in searches
+        if not peers.asks_for_shared_entries(search)
     ]
     if any(errors):
         return list(filter(None, errors))
@@ -120,12 +128,16 @@ def _verdict(search: Search) -> Safe | Unknown:
         return Unknown(f"`{unused[0].label}` is given and not applied", f"apply it, or {REVIEW}")
     if use.settled == "public":
         return Safe("public", "it asks for public entries only")
+    if search.firm("partition") and peers.is_narrowed_elsewhere(search):
+        return Unknown(
+            "other searches also filter on the user", f"check that this one need not, and {REVIEW}"
+        )
     if partitions := search.firm("partition"):
         return Safe("scoped", f"each {partitions[0].kind} has a partition of its own")
     if search.firm("filter") and index.is_partitioned():
         return Safe("scoped", "the table is partitioned by the column that it filters on")
     is_given_scope = search.handed or any(scope.role == "ignored" for scope in use.scopes)
-    if index.is_public() and not (search.is_chosen or is_given_scope or use.doubt):
+    if index.is_public and not (search.is_chosen or is_given_scope or use.doubt):
         return Safe("public", "nothing ties its entries to a tenant or user")
     if not index.counts(TENANT) and not index.owner and any(scope.kind == TENANT for scope in use.scopes):
         return Safe("configured", "there is only one tenant")
@@ -135,6 +147,8 @@ def _verdict(search: Search) -> Safe | Unknown:
 
 def _doubt(search: Search) -> tuple[str, str]:
     """What is not known, and what a reviewer should check."""
+    if peers.asks_for_shared_entries(search):
+        return "it picks entries by a constant, beside a scoped search", "that every caller may see those"
     if arguments := search.firm("argument"):
         return f"it passes `{arguments[0].label}` to a store of unknown make", "that the store applies it"
     if resources := search.resources:

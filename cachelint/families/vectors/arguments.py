@@ -10,7 +10,7 @@ from cachelint.families.vectors.identities import kind_of
 from cachelint.families.vectors.models import VectorMethod, VectorStoreModel, catalog
 from cachelint.families.vectors.operations import Operation
 from cachelint.families.vectors.values import by_name, name_of, named_arguments, unseen_keywords, words_in
-from cachelint.flow.values import Attr, Call, Const, Map, Param, Value
+from cachelint.flow.values import Attr, Call, Const, Map, Param, Spread, Value
 from cachelint.summaries import containers
 
 _NOT_A_PLACE = re.compile(
@@ -38,6 +38,7 @@ def operation_of(
         operation.payload += [*others.values(), *unseen_keywords(context.evaluator, call)]
     else:
         operation.filters += unseen_keywords(context.evaluator, call)
+        operation.filters += [value for value in call.args if isinstance(value, Spread)]
     if store.chained and method.action == "search":
         _read_chain(context, operation, call)
     return operation, others

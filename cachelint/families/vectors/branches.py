@@ -3,10 +3,25 @@
 import re
 from collections.abc import Callable, Sequence
 
+from cachelint import words
 from cachelint.families.vectors import syntax
 from cachelint.families.vectors.held import OPTIONAL, UNRESTRICTED, Held, all_of, one_of
-from cachelint.families.vectors.values import subjects_of
-from cachelint.flow.values import Attr, Call, Changed, Choice, Map, Named, Op, Seq, Spread, Text, Value, walk
+from cachelint.families.vectors.values import name_of, subjects_of
+from cachelint.flow.values import (
+    Attr,
+    Call,
+    Changed,
+    Choice,
+    Map,
+    Named,
+    Op,
+    Seq,
+    Spread,
+    Text,
+    Value,
+    plain,
+    walk,
+)
 from cachelint.summaries import containers, texts
 from cachelint.summaries.evaluator import Evaluator
 
@@ -27,13 +42,20 @@ class Branches:
             if self._always_holds(choice.options[0]):
                 return options[0]
             options[:-1] = [option.insisted_on() for option in options[:-1]]
-        # As in `tenant or "demo"`, a constant picks other entries and not all of them.
+        are_values = not any(mark.field for held in options for mark in held.marks)
         kept = [
             held
             for option, held in zip(choice.options, options, strict=True)
-            if not re.fullmatch(r"(?i)(?!(true|all|1)$)[\w-]+", texts.literal(self._evaluator, option) or "")
+            if not self._is_stand_in(option, are_values)
         ]
         return self._under(choice.tests, one_of(kept, OPTIONAL), all_of(kept)) if kept else Held()
+
+    def _is_stand_in(self, option: Value, are_values: bool) -> bool:
+        """In `tenant or "demo"` and `tenant or config.tenant`, it picks other entries and not all of them."""
+        if re.fullmatch(r"(?i)(?!(true|all|1)$)[\w-]+", texts.literal(self._evaluator, option) or ""):
+            return True
+        read = plain(option)
+        return are_values and isinstance(read, Attr) and words.is_settings(name_of(read.base))
 
     def weakest(self, value: Value) -> Value:
         """What it is made as: of several forms, one with no scope."""

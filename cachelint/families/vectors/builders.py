@@ -41,6 +41,9 @@ def links(context: Context, query: Value) -> list[Value]:
 def finished(context: Context, start: Call) -> Value:
     """The query that later code builds on `start`. If it runs several, they are the options of a choice."""
     uses = list(_uses(context, start))
+    own = [(event, stages) for event, stages in uses if event.frame is start.frame]
+    if any(getattr(event, "name", "") in _RUNNERS for event, _ in own):
+        uses = own  # Its callers get rows, and cannot add to the query.
     continued = {stage for _, stages in uses for stage in stages[1:]}
     run = {
         stages[0]: event

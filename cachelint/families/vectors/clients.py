@@ -34,7 +34,9 @@ RUNNERS = frozenset(
 )
 """The methods that run a retriever."""
 COUNT = re.compile(r"(^|_)(k|n|topk|topn|limit|count|size|top|results|neighbou?rs|matches)$", re.IGNORECASE)
-SEARCHING = re.compile(r"search|query|similar|nearest|neighbo|retriev|knn|^(lookup|match|top_k|candidates)$")
+SEARCHING = re.compile(
+    r"search|query|similar|nearest|neighbo|retriev|knn|vector_find|^(lookup|match|top_k|candidates)$"
+)
 _SENDING = re.compile(r"(^|_)(post|put|request)(_json)?$")
 _STORING = re.compile(r"^a?(add|upsert|insert|store|index|put)(_|$)")
 _STORE_WORDS = re.compile(r"index|collection|store|table|vector|memory|milvus|qdrant|chroma|faiss|pinecone")
@@ -62,6 +64,8 @@ def recognise(context: Context, call: Call) -> Operation | None:
     if store is None or (call.name == "search" and not call.arguments):
         return None  # With nothing to be near to, a search is a scan.
     method = store.method(call.name) if store.id != "unknown" else None
+    if method and method.action == "retriever" and _has_own_search(context, call.receiver, store):
+        return None
     positional = method.positional if method else _parameters(context, call, function)
     given = named_arguments(context.evaluator, call, positional)
     method = method or _guessed_method(context, call.name, given)
@@ -79,13 +83,23 @@ def _operation(
     operation, others = operation_of(context, call, store, method, given)
     if method.action == "search" and not is_by_similarity(context, operation, given):
         return None
-    if not is_certain and method.action != "write":
+    if (store.open_arguments or not is_certain) and method.action != "write":
         operation.extras += [
             value
             for name, value in others.items()
             if not (_is_embedding(name, value) or COUNT.search(name) or _QUERY.search(name))
         ]
     return operation
+
+
+def _has_own_search(context: Context, receiver: Value, store: VectorStoreModel) -> bool:
+    """A retriever runs its store's search, and a subclass's own is judged where it is written."""
+    evaluator = context.evaluator
+    instance = evaluator.instance(receiver)
+    names = (name for method in store.methods if method.action == "search" for name in method.names)
+    return instance is not None and any(
+        isinstance(evaluator.objects.class_member(instance.cls, name, receiver), Function) for name in names
+    )
 
 
 def _is_worth_resolving(context: Context, call: Call, receiver: Value) -> bool:

@@ -1,5 +1,6 @@
 """Similarity searches in raw SQL, and in the database functions that code calls."""
 
+import ast
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -206,7 +207,8 @@ def _through_postgrest(context: Context, reader: FilterReader, call: Call) -> Op
     fields = by_name(evaluator, entries)
     if not any(map(EMBEDDING.search, fields)):
         return None
-    operation.function = operation.title = texts.template(evaluator, call.args[0]).lower()
+    operation.function = operation.title = _function_name(context, call.args[0])
+    operation.doubt = "its callers choose the database function" if "{}" in operation.function else ""
     operation.filters = [
         Map([e for e in entries if not _is_about_ranking(texts.literal(evaluator, e.key))]).like(call)
     ]
@@ -216,6 +218,14 @@ def _through_postgrest(context: Context, reader: FilterReader, call: Call) -> Op
     )
     operation.bypasses_security = "service" in f"{keys} {words_in(evaluator, handle.calls)}".lower()
     return operation
+
+
+def _function_name(context: Context, name: Value) -> str:
+    """Of a parameter, its default, which stands unless some caller is seen to pass another."""
+    default = getattr(context.evaluator.reduce(name), "default", None)
+    if isinstance(default, ast.Constant) and isinstance(default.value, str):
+        return default.value.lower()
+    return texts.template(context.evaluator, name).lower()
 
 
 def _is_about_ranking(name: str | None) -> bool:

@@ -163,6 +163,7 @@ class _Recorder:
             operation.open_fields or bool(splice and splice.open_fields),
             context.span(operation.retriever) if operation.retriever else None,
             sent and self._place(sent.value, sent.label),
+            tuple(sorted(self._filter.fixed_fields)),
         )
 
     def _needs_callers(self, scopes: Sequence[VectorScope]) -> bool:
@@ -207,6 +208,7 @@ class _Recorder:
             for caller in operation.event.frame.chain()[1:]:
                 unread = unused.ignored_by(context, filters, caller)
                 yield from (replace(scope, is_weak=True) for scope in unread if scope.kind)
+            yield from unused.ids_taken(context, operation.event.frame)
             yield from unused.dropped_in(context, "ignored", [*operation.filters, *operation.expressions])
         yield from self._in_scope()
 
@@ -274,7 +276,8 @@ class _Recorder:
         context, evaluator = self._context, self._context.evaluator
         found = identities.in_scope(context, self._frames)
         if self._operation.action == "write":
-            found = [each for each in found if not unused.is_only_authenticated(context, each.value)]
+            # Rights do not own entries, and a check that the route only passes stores nothing.
+            found = [e for e in found if not (e.listed or unused.is_only_authenticated(context, e.value))]
         for receiver in dict.fromkeys(f.function.receiver for f in self._frames if f.function):
             owner = evaluator.instance(receiver) if receiver else None
             made = owner and evaluator.objects.method_frame(owner, "__init__")

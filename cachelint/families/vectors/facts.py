@@ -11,7 +11,7 @@ BY_OPERATOR = "an operator's code calls it"
 SESSION_VALUE = "<session>"
 """Stands for a value of the database connection, such as `auth.uid()` or `current_setting(...)`."""
 
-Role = Literal["partition", "filter", "argument", "late", "payload", "reach", "ignored", "dropped"]
+Role = Literal["partition", "filter", "argument", "late", "payload", "reach", "ignored", "dropped", "taken"]
 """How an input bears on a search or write.
 
 partition  It chooses the index, or the part of it, that can be reached at all.
@@ -22,6 +22,7 @@ payload    It is stored with the entry.
 reach      It is in scope, and no more is known.
 ignored    It is a parameter, a filter or a bound value that the code has ready and never uses.
 dropped    It is given to the helper that names the index, and is not in the name.
+taken      It is the id of something, and a parameter of the function that searches.
 """
 
 
@@ -110,6 +111,8 @@ class VectorUse:
     """Where the retriever that this search runs was set up."""
     client_scope: VectorPlace | None = None
     """A tenant or user that the client names, although the request has an authenticated one."""
+    fixed_fields: tuple[str, ...] = ()
+    """Those that its filter compares with a constant."""
 
 
 @fact
@@ -117,7 +120,7 @@ class VectorTable:
     """What one statement or model class says of a SQL table.
 
     With no name, it speaks of all: their schema is `switched` at run time, the ORM is `hooked` to
-    add conditions, or the database is `policed` by some row-level policy.
+    add conditions, or a row-level policy has some table `policed`.
     """
 
     name: str

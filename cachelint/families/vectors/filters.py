@@ -90,6 +90,8 @@ class FilterReader(CallReader):
         if not given:
             if condition.literal.lower() in ("false", "0"):
                 return Held()
+            if not condition.literal:  # A flag, or a join's comparison of two columns.
+                return Held(public=syntax.is_public(condition.field))
             held = Held(public=syntax.is_public(condition.literal))
         return (
             no_scope(held, condition.field)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from cachelint.families.context import Context
+from cachelint.families.stores.checking import could_check
 from cachelint.families.vectors import identities, syntax
 from cachelint.families.vectors.facts import PRINCIPALS
 from cachelint.families.vectors.filters import FilterReader
@@ -50,10 +51,11 @@ def is_looked_at(context: Context, operation: Operation, source: Source) -> bool
     event = operation.event
     if context.route is None or identities.is_checked(context, source.value, event):
         return True
-    own = {event, *(frame.call for frame in event.frame.chain())}
+    own = {event, plain(source.value), *(frame.call for frame in event.frame.chain())}
     own.update(part for value in operation.filters for part in walk(value))
     calls = (other for other in around(context, event)[0] if isinstance(other, Call) and other not in own)
-    given = (part for call in calls if not call.name[:1].isupper() for part in walk(call, 30))
+    acting = (call for call in calls if could_check(call) and not call.name[:1].isupper())
+    given = (part for call in acting for part in walk(call, 30))
     return any(_stands_for(context, part, source) for part in given)
 
 
@@ -94,8 +96,9 @@ def _may_be_refused(context: Context, operation: Operation, sent: Source) -> boo
 
 def is_for_operator(context: Context, frame: Frame) -> bool:
     """By its name, its folder, its route or what guards it."""
-    is_page = frame.name == "main" and _imports_any(context, frame.path, _PAGES)
-    names = ["" if is_page else frame.name, *frame.path.split("/")[:-1]]
+    if frame.name.strip("_") in ("main", "async_main") and not _imports_any(context, frame.path, _PAGES):
+        return True
+    names = [frame.name, *frame.path.split("/")[:-1]]
     if frame.qualified == context.own_frame.qualified:
         providers = filter(None, (getattr(value, "provider", None) for value in frame.parameters.values()))
         checks = [part for value in (*context.decorators, *providers) for part in walk(value, 12)]

@@ -39,6 +39,8 @@ class Held(NamedTuple):
     """It asks for entries that are marked as open to all, or that have no owner, or for none."""
     fixed_owner: bool = False
     """It asks for the entries of an owner that is named by a constant."""
+    fixed_fields: frozenset[str] = frozenset()
+    """Those that it compares with a constant."""
 
     @property
     def firm(self) -> list[Mark]:
@@ -82,7 +84,12 @@ def all_of(parts: Iterable[Held]) -> Held:
     marks: dict[object, Mark] = {}
     for mark in (mark for part in found for mark in part.marks):
         marks.setdefault((mark.source.label, *mark[1:]), mark)
-    return Held(tuple(marks.values()), any(p.public for p in found), any(p.fixed_owner for p in found))
+    return Held(
+        tuple(marks.values()),
+        any(part.public for part in found),
+        any(part.fixed_owner for part in found),
+        frozenset(field for part in found for field in part.fixed_fields),
+    )
 
 
 def one_of(options: Sequence[Held], gap: str) -> Held:

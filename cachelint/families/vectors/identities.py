@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.stores.guards import is_authorised_before
+from cachelint.families.vectors import syntax
 from cachelint.families.vectors.facts import PRINCIPALS, RESOURCE, TENANT, USER
 from cachelint.flow.frames import Frame
 from cachelint.flow.values import Class, Const, Named, Param, Value, plain
@@ -69,7 +70,7 @@ def is_container(name: str) -> bool:
     stem = field_stem(name)
     if words.is_identifier(name.removesuffix("s")) or name.endswith("_slug"):
         return words.ends_with(stem, "container") or words.ends_with(stem, "container-by-id")
-    return stem.replace("_", "") in words.LISTS["container"]
+    return stem.removesuffix("_name").replace("_", "") in words.LISTS["container"]
 
 
 def is_session(vocabulary: Vocabulary, name: str) -> bool:
@@ -134,13 +135,25 @@ def _in_parameters(context: Context, frame: Frame) -> Iterator[Source]:
                             yield Source(f"{name}.{field}", value, kind_of(evaluator.vocabulary, field))
 
 
+def _are_callers_rights(context: Context, atom: Input) -> bool:
+    """Messages have `roles` too, and documents `groups`, so something must say whose they are."""
+    holder, _, last = atom.label.rpartition(".")
+    *qualifiers, _ = words.words(last) or ("",)
+    if atom.via is not None or not qualifiers:
+        return atom.via is not None or bool(holder and not atom.client)
+    return (
+        " ".join(words.words(last)) in words.LISTS["rights-phrase"]
+        or any(context.evaluator.vocabulary.kind(word) for word in qualifiers)
+        or syntax.has_word(last, "allow-list")
+        or words.mentions(last, "guard")
+    )
+
+
 def _source(context: Context, atom: Input) -> Source:
     last = atom.label.rpartition(".")[2]
     kind = _KINDS.get(atom.kind, "")
     is_plural = last.endswith("s") and not last.endswith(("ss", "us", "ings"))
-    # A bare `roles`, or those that the client asks for, may as well be those of chat messages.
-    is_qualified = len(words.words(last if atom.client else atom.label)) > 1
-    is_rights = atom.kind == Kind.RIGHTS and (atom.via is not None or is_qualified)
+    is_rights = atom.kind == Kind.RIGHTS and _are_callers_rights(context, atom)
     listed = is_rights or (kind in PRINCIPALS and not atom.exact and is_plural)
     configured = atom.source == "instance" or (atom.root is not None and atom.root.frame.lifetime != "call")
     if listed:

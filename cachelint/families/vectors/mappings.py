@@ -28,6 +28,7 @@ from cachelint.flow.values import (
     Call,
     Changed,
     Const,
+    Element,
     Entry,
     Seq,
     Value,
@@ -69,7 +70,9 @@ class MappingReader(ABC):
             for m in held.marks
         ]
         is_public = held.public or (syntax.is_public(field) and not marks)
-        return Held(tuple(marks), is_public, held.fixed_owner or (kind in PRINCIPALS and not marks))
+        fixed = held.fixed_fields if marks or held.fixed_fields else frozenset([field])
+        names_owner = not marks and (kind in PRINCIPALS or identities.is_container(field))
+        return Held(tuple(marks), is_public, held.fixed_owner or names_owner, fixed)
 
     def _field(self, name: str, value: Value) -> Held:
         if name in syntax.ANY_OF:
@@ -105,7 +108,7 @@ class MappingReader(ABC):
         ]
         if operator in syntax.ANY_OF:
             return self._any_of([*operands, *(entry.value for entry in rest)])
-        field = next((column_of(self._evaluator, named[key]) for key in syntax.KEY if key in named), field)
+        field = next((self._field_named(named[key]) for key in syntax.KEY if key in named), field)
         held = self.read_all(operands)
         for key, value, tests in rest or entries:
             if key is None:
@@ -114,6 +117,13 @@ class MappingReader(ABC):
                 entry = self._field(texts.literal(self._evaluator, key) or "", value)
                 held = all_of([held, self.branches.perhaps(entry, outside_loop(tests, value))])
         return self._in(field, held)
+
+    def _field_named(self, key: Value) -> str:
+        """Empty where a loop over conditions that were made elsewhere supplies it, so that it may be any."""
+        is_looped = texts.literal(self._evaluator, key) is None and any(
+            isinstance(part, Element) for part in walk(key, 8)
+        )
+        return "" if is_looped else column_of(self._evaluator, key)
 
     def _merged(self, before: Held, mapping: Value) -> Held:
         """A mapping that is merged in later can replace the scope's own entry."""

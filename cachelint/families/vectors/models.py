@@ -54,6 +54,7 @@ class VectorStoreModel:
     switches: tuple[str, ...] = ()
     subscripted: bool = False
     empty_matches_all: bool = False
+    open_arguments: bool = False
 
     def method(self, name: str) -> VectorMethod | None:
         return next((method for method in self.methods if name in method.names), None)

@@ -1,6 +1,7 @@
 """Reads what names an index or a partition, where text is no condition and there are no fields."""
 
 import itertools
+import re
 import sys
 from collections.abc import Sequence
 
@@ -30,6 +31,10 @@ class NameReader(FilterReader):
             return f"${name_of(plain(piece))}"
         named = [stage for stage in evaluator.steps(piece) if name_of(stage) and not isinstance(stage, Call)]
         return f"${name_of(named[-1]) if named else column_of(evaluator, made)}"
+
+    def _call(self, call: Call) -> Held | None:
+        # An embedding model's key and settings pick no entries.
+        return Held() if re.search(r"Embedd(ings?|er|ingFunction)$", call.name) else super()._call(call)
 
     def _as_condition(self, stages: Sequence[Value]) -> Held | None:
         return None

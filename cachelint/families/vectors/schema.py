@@ -32,6 +32,11 @@ _POLICY = re.compile(
     r"(?P<role>to\s+\w+\s+)?using\s*\((?:\s*(?P<open>true)\s*\)|.*(?P<token>\bauth\.\w+\())",
     re.IGNORECASE | re.DOTALL,
 )
+_RESTRICTION = re.compile(
+    rf"create\s+policy\b.*?\son\s+{_TABLE}.*\busing\s*\((?!\s*true\s*\))"
+    rf"|alter\s+table\s+{_TABLE}.*\bforce\s+row",
+    re.IGNORECASE | re.DOTALL,
+)
 _FUNCTION = re.compile(
     r"\bcreate\s+(?:or\s+replace\s+)?function\s+(?P<name>[\w\".]+)\s*\((?P<parameters>.*?)\)\s*returns\b"
     r"(?P<options>.*?)(?P<quote>\$\w*\$)(?P<body>.*?)(?P=quote)(?P<rest>[^;]*)",
@@ -63,8 +68,9 @@ def described(path: str, script: str, candidates: Sequence[str] = (), line: int 
     """`candidates` stand in for a table whose name is filled in by a loop."""
     script = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), script)
     for statement in _STATEMENT.findall(script):
-        if re.match(r"(?i)create\s+policy|.*\bforce\s+row", statement) and "auth." not in statement:
-            yield VectorTable("", "policed")
+        if (restriction := _RESTRICTION.match(statement)) and "auth." not in statement:
+            name = table_name(restriction[1] or restriction[2])
+            yield VectorTable(name if name.isidentifier() else "", "policed")
         if security := _SECURITY.match(statement):
             name = table_name(security[1])
             for table in [name] if name.isidentifier() else candidates:

@@ -62,6 +62,17 @@ def ignored_by(context: Context, reader: FilterReader, frame: Frame) -> Iterator
         yield from _built_in_vain(context, reader, each)
 
 
+def ids_taken(context: Context, frame: Frame) -> Iterator[VectorScope]:
+    """Weak if the function uses it in any way."""
+    if frame.function is None:
+        return
+    used = _mentions(context.evaluator.definition(frame.function)).used
+    for name, value in frame.parameters.items():
+        is_left_out = isinstance(plain(value), Const) or getattr(plain(value), "omitted", False)
+        if kind_of(context.evaluator.vocabulary, name) == RESOURCE and not is_left_out:
+            yield _scope(context, "taken", RESOURCE, frame, name, name in used)
+
+
 def _built_in_vain(context: Context, reader: FilterReader, frame: Frame) -> Iterator[VectorScope]:
     assert frame.function is not None
     used, glanced_at = _mentions(context.evaluator.definition(frame.function))

@@ -1,0 +1,58 @@
+"""What a search's peers show of it: the others in its function, and the same method of other back ends."""
+
+from collections.abc import Iterator
+
+from cachelint.checks.vectors.common import Search
+from cachelint.checks.vectors.indexes import may_be_same
+from cachelint.families.vectors.facts import USER, VectorScope, VectorUse
+from cachelint.families.vectors.identities import field_stem
+
+
+def asks_for_shared_entries(search: Search) -> bool:
+    """It picks entries by a constant, beside a scoped search. A later check of both is a second one."""
+    use = search.use
+    others = (Search(other, search.index) for other in search.index.searches if _is_beside(use, other))
+    is_only_checked_later = bool(search.scopes("late")) and not search.is_held_to_principal
+    return is_only_checked_later and any(
+        (other.is_held_to_principal or other.resources or other.has_unseen_filter)
+        and set(use.fixed_fields) - set(other.use.fixed_fields)
+        for other in others
+    )
+
+
+def applied_by_other_back_ends(search: Search) -> Iterator[VectorScope]:
+    """The ids that it takes and leaves out, and that the same method of another class filters on."""
+    use = search.use
+    filtered = {
+        field_stem(scope.field)
+        for other in search.index.facts.of(VectorUse)
+        if _is_same_method(use, other)
+        for scope in other.scopes
+        if scope.role == "filter" and scope.kind and not scope.note
+    }
+    wanted = filtered - search.applied_names
+    return (scope for scope in use.scopes if scope.role == "taken" and field_stem(scope.label) in wanted)
+
+
+def is_narrowed_elsewhere(search: Search) -> bool:
+    """It is held to a tenant alone, and what may be the same index is also searched for one user."""
+    use = search.use
+    return not any(scope.kind == USER for scope in search.applied) and any(
+        scope.role == "filter" and scope.kind == USER and not scope.note
+        for other in search.index.facts.of(VectorUse)
+        if other.action != "write" and (other in search.index.views or may_be_same(other, use))
+        for scope in other.scopes
+    )
+
+
+def _is_beside(use: VectorUse, other: VectorUse) -> bool:
+    is_in_same_function = (use.place.span.path, use.place.symbol) == (
+        other.place.span.path,
+        other.place.symbol,
+    )
+    return is_in_same_function and use.place.span != other.place.span
+
+
+def _is_same_method(use: VectorUse, other: VectorUse) -> bool:
+    (owner, _, name), (its_owner, _, its_name) = (each.place.symbol.rpartition(".") for each in (use, other))
+    return other.action == "search" and name == its_name and bool(owner and its_owner) and owner != its_owner
