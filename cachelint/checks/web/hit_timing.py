@@ -39,7 +39,11 @@ def check(facts: Facts) -> Iterator[Finding]:
 
 
 def _is_shared(site: Site) -> bool:
-    if not site.computes or site.coordinates or site.lifetime not in ("process", "instance"):
+    if (
+        not (site.is_cache and site.computes)
+        or site.coordinates
+        or site.lifetime not in ("process", "instance")
+    ):
         return False
     return not coverage.scopes(site.key) - {"rights", "adapter"} and site.unseen is None
 
@@ -47,9 +51,9 @@ def _is_shared(site: Site) -> bool:
 def _asked(site: Site, facts: Facts) -> Part | None:
     """A part of the key that a caller chooses, and so can test for."""
     for part in site.key:
-        # Most memoized functions never see a request, so theirs must be named like a caller's words.
+        # Most memoizers and dicts never see a request, so theirs must be named like a caller's words.
         is_text = (
-            not site.memoizer
+            not (site.memoizer or site.library == "dict")
             or words.ends_with(part.label, "callers-text")
             or words.words(part.label)[-1:] == ("prompt",)
         )
