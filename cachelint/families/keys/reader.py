@@ -168,6 +168,8 @@ class KeyReader:
         if self._is_loaded(access.base):
             return self._field_of_data(value, access)
         following = self._inputs.dependencies.inside(value, access)
+        if isinstance(following, Named) and self._is_process_settings(access.base):
+            return ()
         is_unset = isinstance(following, Named) and self.evaluator.constant(following, ...) is None
         if following is not None and not isinstance(following, External) and not is_unset:
             parts = self.read(following)
@@ -187,6 +189,11 @@ class KeyReader:
         if (fallback := self.evaluator.constant(access.default)) is not None:
             return tuple(part._replace(optional=f"falls back to {fallback!r}") for part in found)
         return found
+
+    def _is_process_settings(self, value: Value) -> bool:
+        """Its `tenant` is the deployment's account with some vendor, and the same for every caller."""
+        made = self.evaluator.instance(value) if words.is_settings(written_name(value)) else None
+        return made is not None and made.call is not None and made.call.frame.lifetime == "process"
 
     def _is_loaded(self, value: Value) -> bool:
         """Whether it comes from a function that waits, or is long: a loader of data, and no key helper."""

@@ -133,17 +133,19 @@ def _by_shape(context: Context, frame: Frame) -> Iterator[tuple[Value, tuple[Ope
             holder or is_cache_name(write.name) or context.is_followed(write)
         )
         for read in earlier.get(holder, ()) if may_write else ():
-            if read.name != write.name and (pair := _pair(context, read, write, read in handed_back)):
+            if read.name != write.name and (pair := _pair(context, read, write, handed_back)):
                 yield read, (pair[0], write)
                 yield write, (pair[1], read)
                 break
         earlier.setdefault(holder, []).append(write)
 
 
-def _pair(context: Context, read: Call, write: Call, is_returned: bool) -> tuple[Operation, Operation] | None:
+def _pair(
+    context: Context, read: Call, write: Call, returned: set[Value]
+) -> tuple[Operation, Operation] | None:
     writes = not _WRITING_VERBS.isdisjoint(words.words(write.name)[:1])
     is_named = writes and is_cache_name(f"{written_name(read.func)} {write.name}")
-    if not (is_named or is_returned):
+    if not (is_named or read in returned) or (write in returned and not writes):
         return None
     shared = {a.signature() for a in read.arguments} & {a.signature() for a in write.arguments}
     rest = [a for a in write.arguments if a.signature() not in shared and not isinstance(plain(a), Const)]
