@@ -267,3 +267,14 @@ def test_a_tenants_index_is_no_pass_where_other_searches_of_it_are_for_one_user(
     (entry,) = checks.inventory(project(tmp_path, source).facts)
     assert entry.verdict == "unresolved"
     assert entry.reason.startswith("other searches also filter on the user")
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [("filter(owner=user)", "pass"), ("all()", "unresolved")])
+def test_an_index_for_one_call_is_as_private_as_the_rows_in_it(tmp_path, rows, verdict):
+    source = (
+        "import faiss\ndef find(user, v):\n    index = faiss.IndexFlatL2(3)\n"
+        f"    index.add([note.vector for note in Note.objects.{rows}])\n"
+        "    return index.search(v, 3)\n"
+    )
+    (entry,) = checks.inventory(project(tmp_path, source).facts)
+    assert entry.verdict == verdict

@@ -72,7 +72,8 @@ class Search:
         )
         # An index that is handed in or picked may be one resource's, whose users all share it.
         is_resources = self.may_be_made_for_caller or any(
-            scope.kind == RESOURCE and is_container(scope.label) for scope in self.applied
+            scope.kind == RESOURCE and (is_container(scope.label) or not self.index.owner)
+            for scope in self.applied
         )
         principals = [
             s for s in self.scopes("ignored") if not (s.is_weak and s.kind == USER and is_resources)

@@ -20,6 +20,7 @@ from cachelint.families.vectors.facts import (
     VectorTable,
     VectorUse,
 )
+from cachelint.families.vectors.held import NOT_PASSED
 from cachelint.families.vectors.identities import field_stem, is_author, is_container, kind_of
 from cachelint.findings import Span
 from cachelint.words import Vocabulary
@@ -252,6 +253,12 @@ def _through(function: VectorFunction, use: VectorUse, facts: Facts) -> VectorUs
                     else scope
                 )
         scopes.append(scope)
+    given = [scope for scope in scopes if scope.role == "filter"]
+    is_all_seen = not any(scope.is_whole_filter or scope.kind in PRINCIPALS for scope in given)
+    for parameter in function.optional if is_all_seen else ():
+        field = columns.get(parameter, "")
+        if (kind := kind_of(vocabulary, field)) in PRINCIPALS and all(s.field != field for s in given):
+            scopes.append(VectorScope("filter", kind, parameter, use.place.span, NOT_PASSED, field=field))
     if (column := columns.get(SESSION_VALUE)) and (kind := kind_of(vocabulary, column)):
         scopes.append(VectorScope("filter", kind, column, function.span, field=column, origin="ambient"))
     is_open = use.bypasses_security or function.runs_as_owner

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from cachelint.checks.vectors.common import Search
 from cachelint.checks.vectors.indexes import may_be_same
 from cachelint.families.vectors.facts import USER, VectorScope, VectorUse
+from cachelint.families.vectors.held import NOT_PASSED
 from cachelint.families.vectors.identities import field_stem
 
 
@@ -20,23 +21,31 @@ def asks_for_shared_entries(search: Search) -> bool:
     )
 
 
-def applied_by_other_back_ends(search: Search) -> Iterator[VectorScope]:
-    """The ids that it takes and leaves out, and that the same method of another class filters on."""
-    use = search.use
-    filtered = {
-        field_stem(scope.field)
+def has_scoped_neighbour(search: Search) -> bool:
+    """Code that scopes its search of one index, and not of another, takes the other to be shared."""
+    return search.use.product.name != "home-made" and any(
+        other.chain.entry == search.use.chain.entry
+        and other.index != search.use.index
+        and other.action != "write"
+        and (search.index.scopes(other, "partition", "filter") or _filtered_on(other))
         for other in search.index.facts.of(VectorUse)
-        if _is_same_method(use, other)
-        for scope in other.scopes
-        if scope.role == "filter" and scope.kind and not scope.note
-    }
-    wanted = filtered - search.applied_names
+    )
+
+
+def left_out_here(search: Search) -> Iterator[VectorScope]:
+    """The ids that it takes and leaves out, unlike another back end or all other searches of the index."""
+    use = search.use
+    twins = [_filtered_on(other) for other in search.index.facts.of(VectorUse) if _is_same_method(use, other)]
+    others = [_filtered_on(other) for other in search.index.searches if other.place.span != use.place.span]
+    wanted = set().union(*twins, set.intersection(*others) if others else ()) - search.applied_names
     return (scope for scope in use.scopes if scope.role == "taken" and field_stem(scope.label) in wanted)
 
 
 def is_narrowed_elsewhere(search: Search) -> bool:
     """It is held to a tenant alone, and what may be the same index is also searched for one user."""
     use = search.use
+    if any(scope.kind == USER and scope.note == NOT_PASSED for scope in search.applied):
+        return any(scope.kind == USER for scope in search.scopes("reach"))
     return not any(scope.kind == USER for scope in search.applied) and any(
         scope.role == "filter" and scope.kind == USER and not scope.note
         for other in search.index.facts.of(VectorUse)
@@ -56,3 +65,7 @@ def _is_beside(use: VectorUse, other: VectorUse) -> bool:
 def _is_same_method(use: VectorUse, other: VectorUse) -> bool:
     (owner, _, name), (its_owner, _, its_name) = (each.place.symbol.rpartition(".") for each in (use, other))
     return other.action == "search" and name == its_name and bool(owner and its_owner) and owner != its_owner
+
+
+def _filtered_on(use: VectorUse) -> set[str]:
+    return {field_stem(s.field) for s in use.scopes if s.role == "filter" and s.kind and not s.note}

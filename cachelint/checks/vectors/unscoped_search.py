@@ -3,7 +3,7 @@
 from cachelint.checks.vectors import peers
 from cachelint.checks.vectors.common import Search
 from cachelint.families.vectors.clients import SEARCHING
-from cachelint.families.vectors.facts import BY_OPERATOR, RESOURCE, TENANT, USER, VectorScope, VectorUse
+from cachelint.families.vectors.facts import BY_OPERATOR, RESOURCE, TENANT, USER, VectorScope
 from cachelint.families.vectors.held import ONE_PART, OPTIONAL
 from cachelint.families.vectors.identities import field_stem, is_container
 from cachelint.findings import Finding, Related
@@ -142,9 +142,9 @@ def _has_no_scope(search: Search) -> Finding | None:
         return _ignores(search, ignored[0]) if is_shown else None
     if search.may_be_scoped_elsewhere or (not owner and use.named_public):
         return None
-    if not owner and _has_scoped_neighbour(search) and not any(s.role == "ignored" for s in use.scopes):
+    if not owner and peers.has_scoped_neighbour(search) and not any(s.role == "ignored" for s in use.scopes):
         return None
-    if forgotten := [*search.ignored, *peers.applied_by_other_back_ends(search)]:
+    if forgotten := [*search.ignored, *peers.left_out_here(search)]:
         return _ignores(search, forgotten[0])
     if (resource := _resource_at_hand(search)) and not search.applied_by_callers:
         return _ignores(search, resource)
@@ -215,14 +215,3 @@ def _finding(search: Search, kind: str, message: str, related: list[Related]) ->
     related += [Related(owner.span, f"its entries belong to `{owner.label}`")] if owner and owner.span else []
     advice = f"Use {search.mechanism(kind)}, in every write and search, or at least filter on the {kind}."
     return search.finding("CL202", message, advice, related, search.at_fault, kind=kind)
-
-
-def _has_scoped_neighbour(search: Search) -> bool:
-    """Code that scopes its search of one index, and not of another, takes the other to be shared."""
-    return search.use.product.name != "home-made" and any(
-        other.chain.entry == search.use.chain.entry
-        and other.index != search.use.index
-        and other.action != "write"
-        and search.index.scopes(other, "partition", "filter")
-        for other in search.index.facts.of(VectorUse)
-    )

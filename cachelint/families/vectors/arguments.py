@@ -2,6 +2,7 @@
 
 import re
 
+from cachelint import words
 from cachelint.families.context import Context
 from cachelint.families.vectors import builders, requests
 from cachelint.families.vectors.facts import PRINCIPALS
@@ -179,7 +180,13 @@ def _is_in_memory(store: VectorStoreModel, made: Call) -> bool:
 def _read_lifetime(context: Context, operation: Operation, handle: Handle) -> None:
     """An index in memory is as private as whatever holds it."""
     if not handle.is_shared and not operation.names:
-        operation.settled = "private"
+        fed = (call for call in (*handle.calls, *handle.changes) if isinstance(call, Call))
+        contents = context.inputs.read_all(value for call in fed for value in call.arguments)
+        is_narrowed = any(each.kind or words.is_identifier(each.label) for each in contents)
+        if is_narrowed or not any(each.source == "database" for each in contents):
+            operation.settled = "private"
+        else:
+            operation.doubt = "it is built from a table's rows, whoever owns them"
     for owner in handle.owners:
         frame = context.evaluator.objects.method_frame(owner, "__init__")
         for name, value in frame.parameters.items() if frame else ():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from cachelint import words
 from cachelint.families.vectors import syntax
+from cachelint.families.vectors.facts import PRINCIPALS
 from cachelint.families.vectors.held import OPTIONAL, UNRESTRICTED, Held, all_of, one_of
 from cachelint.families.vectors.values import name_of, subjects_of
 from cachelint.flow.values import (
@@ -42,6 +43,8 @@ class Branches:
             if self._always_holds(choice.options[0]):
                 return options[0]
             options[:-1] = [option.insisted_on() for option in options[:-1]]
+        if (taken := self._beside_omitted(choice, options)) is not None:
+            return taken
         are_values = not any(mark.field for held in options for mark in held.marks)
         kept = [
             held
@@ -49,6 +52,14 @@ class Branches:
             if not self._is_stand_in(option, are_values)
         ]
         return self._under(choice.tests, one_of(kept, OPTIONAL), all_of(kept)) if kept else Held()
+
+    def _beside_omitted(self, choice: Choice, options: Sequence[Held]) -> Held | None:
+        """In `a if allowed else b`, a caller that passes no `allowed` gets the scope of `b`."""
+        tested = all_of(self._read(subject) for test in choice.tests for subject in subjects_of(test)).marks
+        omitted = {mark.source.label for mark in tested if mark.source.omitted}
+        rest = [held for held in options if omitted.isdisjoint(mark.source.label for mark in held.marks)]
+        is_scoped = all(any(mark.kind in PRINCIPALS for mark in held.firm) for held in rest)
+        return one_of(rest, OPTIONAL) if 0 < len(rest) < len(options) and is_scoped else None
 
     def _is_stand_in(self, option: Value, are_values: bool) -> bool:
         """In `tenant or "demo"` and `tenant or config.tenant`, it picks other entries and not all of them."""

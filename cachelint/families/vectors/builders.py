@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from cachelint.families.context import Context
+from cachelint.families.vectors import syntax
 from cachelint.families.vectors.following import around
 from cachelint.flow.values import (
     Attr,
@@ -87,7 +88,9 @@ def conditions(
             known[stage] = Const(None).like(stage)
             parts = [of(earlier) for earlier in _earlier(context, stage)] if len(known) < _MOST_LINKS else []
             call = stage.change if isinstance(stage, Changed) and mutable else stage
-            if isinstance(call, Call) and accepts(call):
+            if isinstance(call, Call) and call.name in syntax.NOTHING and not call.arguments:
+                parts.append(call)
+            elif isinstance(call, Call) and accepts(call):
                 fields = [Entry(Const(name).like(each), each) for name, each in call.keywords.items()]
                 given = [*call.args, Map(fields).like(call), *call.spreads]
                 parts += [value for value in given if value not in _earlier(context, stage)]

@@ -217,6 +217,8 @@ def _guessed_method(context: Context, name: str, given: dict[str, Value]) -> Vec
     has_count = any(
         COUNT.search(key) or type(context.evaluator.constant(v)) is int for key, v in given.items()
     )
+    if name in RUNNERS and "query_embedding" in given:  # A retriever is given its count as it is made.
+        return VectorMethod((name,))
     has_embedding = any(_is_embedding(key, value) for key, value in given.items())
     return VectorMethod((name,)) if has_count and has_embedding and SEARCHING.search(name) else None
 

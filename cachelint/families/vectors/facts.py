@@ -141,5 +141,7 @@ class VectorFunction:
     parameters: tuple[str, ...]
     conditions: tuple[tuple[str, str], ...]
     """Each column that the ranking is limited by, with the parameter or session value that it must match."""
+    optional: tuple[str, ...]
+    """The parameters that default to NULL."""
     runs_as_owner: bool
     """`SECURITY DEFINER`, which skips row-level security."""

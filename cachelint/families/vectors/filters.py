@@ -11,6 +11,7 @@ from cachelint.families.vectors.expressions import Expression, variants
 from cachelint.families.vectors.facts import PRINCIPALS, USER
 from cachelint.families.vectors.held import (
     ALTERNATIVE,
+    NOT_PASSED,
     ONE_PART,
     OPTIONAL,
     Held,
@@ -182,7 +183,7 @@ class FilterReader(CallReader):
         sources = identities.sources_of(self._context, value)
         return Held(
             tuple(
-                Mark(each, each.kind, "", "is not passed by the caller" if each.omitted else "", each.listed)
+                Mark(each, each.kind, "", NOT_PASSED if each.omitted else "", each.listed)
                 for each in sources
                 if each.kind or not each.omitted
             )

@@ -14,6 +14,7 @@ ONE_PART = "is missing from one part of a hybrid search"
 ONLY_SCORES = "is in a `should` beside a `must` or `filter`, where it only adds to the score"
 AFTER_AND = "follows Python's `and`, which keeps only the first of two SQL comparisons"
 WILDCARD = "is followed by `*`, which also matches every longer id"
+NOT_PASSED = "is not passed by the caller"
 REPLACED = "can be replaced by an entry of"
 
 

@@ -112,15 +112,15 @@ def _search_in(function: re.Match[str], span: Span) -> Iterator[VectorFunction]:
 
     declared = re.sub(r"\([^()]*\)|\[[^\]]*\]|'[^']*'", "", function["parameters"])
     parameters = tuple(re.findall(r"(?i)(?:^|,)\s*(?:in\s+)?\"?(\w+)", declared))
+    optional = tuple(re.findall(r"(?i)(?:^|,)\s*(?:in\s+)?\"?(\w+)[^,]*(?:default|=)\s*null\b", declared))
     for step in function["body"].split(";"):
         query = re.search(r"(?is)\b(with|select)\b.*", step) if DISTANCE.search(step) else None
         found = query and sql.read(query[0], DISTANCE_FUNCTION, parameters)
         if found and found.action == "search":
             as_owner = "security definer" in f"{function['options']}{function['rest']}".lower()
             conditions = tuple(sorted(_required(found.before)))
-            yield VectorFunction(
-                table_name(function["name"]), span, found.table, parameters, conditions, as_owner
-            )
+            name = table_name(function["name"])
+            yield VectorFunction(name, span, found.table, parameters, conditions, optional, as_owner)
             return
 
 
