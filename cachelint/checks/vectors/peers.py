@@ -1,4 +1,4 @@
-"""What a search's peers show of it: the others in its function, and the same method of other back ends."""
+"""What a project's other searches show of one: which scope it lacks, or that it needs none."""
 
 from collections.abc import Iterator
 
@@ -55,11 +55,8 @@ def is_narrowed_elsewhere(search: Search) -> bool:
 
 
 def _is_beside(use: VectorUse, other: VectorUse) -> bool:
-    is_in_same_function = (use.place.span.path, use.place.symbol) == (
-        other.place.span.path,
-        other.place.symbol,
-    )
-    return is_in_same_function and use.place.span != other.place.span
+    here, there = use.place, other.place
+    return here.symbol == there.symbol and here.span.path == there.span.path and here.span != there.span
 
 
 def _is_same_method(use: VectorUse, other: VectorUse) -> bool:
