@@ -68,6 +68,7 @@ class DependencyReader:
         self._summaries = summaries()
         self._held = held
         self._known: dict[Value, Dependencies] = {}
+        self._open_calls: set[tuple[int, ...]] = set()
 
     def ask(self, values: Iterable[Value]) -> Dependencies:
         """As `read_all`, with a budget of its own."""
@@ -311,7 +312,13 @@ class DependencyReader:
         bodies = [function for function in functions if not calls.is_stub(evaluator.definition(function))]
         if not bodies:
             return (*library_calls.result(self, call), project_calls.gap(call))
+        # A property whose summary names the property itself gives a new, equal call each time.
+        asked = (call.signature(), *(each.receiver.signature() for each in bodies if each.receiver))
+        if asked in self._open_calls:
+            return ()
+        self._open_calls.add(asked)
         found = merged(each for function in bodies for each in project_calls.returned(self, call, function))
+        self._open_calls.remove(asked)
         if not call.arguments and not any(each.source == "context" for each in found):
             found += ambient.by_name(evaluator, f"{call.name}()", call)
         return merged((*self._named(found, call.name), *self._switched_to(call)))

@@ -146,6 +146,25 @@ class Node:
     assert verdicts({"app.py": "from django.core.cache import cache\n" + tree + body}) == ["fail"]
 
 
+def test_a_property_that_is_named_like_its_setters_argument_is_read_to_the_end():
+    server = """
+class Server:
+    @property
+    def root(self):
+        if self._parsed is None:
+            self._parsed = make(self.seed)
+        return self._parsed
+
+    def update(self, root):
+        self._parsed = parse(root)
+
+    def signed(self, tenant_id):
+        return sign(self.root, tenant_id)
+"""
+    body = report(key_of(False), "cache.get(slot)", "cache.set(slot, found)", "Server().signed(tenant_id)")
+    assert verdicts({"app.py": "from django.core.cache import cache\n" + server + body}) == ["fail"]
+
+
 def test_a_call_that_cannot_be_followed_is_no_pass():
     stub = """from django.core.cache import cache
 class Source:
