@@ -38,9 +38,27 @@ def inputs_of(
         inputs += (*_written_onto(context, operation, lookup), *_looped_over(context, operation))
         absent = absent_under(context, operation.event.guards) if any(each.kind for each in inputs) else ()
         found += [_in_view_of(each, paths) for each in inputs if each.kind not in absent]
+    if any(_is_from_path(context, each) for each in found) and _holds_path(context, writes, key):
+        found = [each._replace(covered=True) if _is_from_path(context, each) else each for each in found]
     if not any(part.source != "deployment" for part in key):
         return [each._replace(form="id") if _is_column(context, each) else each for each in found]
     return found
+
+
+def _holds_path(context: Context, writes: Sequence[Operation], key: Sequence[Input]) -> bool:
+    """Whether the key is made from the request's whole path."""
+    made_from = context.inputs.read_all(part for write in writes for part in write.key)
+    return not any(part.cut for part in key) and any(
+        each.client == "path" and each.label.rpartition(".")[2] in words.LISTS["path-part"]
+        for each in made_from
+    )
+
+
+def _is_from_path(context: Context, found: Input) -> bool:
+    """A Django view is not always known to be one, but it takes its ids straight after `request`."""
+    parameters = context.own_frame.parameters
+    is_views_id = list(parameters)[:1] == ["request"] and found.label in parameters and not found.kind
+    return not found.covered and (found.client == "path" or is_views_id)
 
 
 def _is_column(context: Context, found: Input) -> bool:

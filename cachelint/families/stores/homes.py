@@ -149,13 +149,21 @@ def field_home(context: Context, holder: Value, name: str) -> Home | None:
 
 def is_row(context: Context, value: Value) -> bool:
     """Whether it is an object of one of the project's tables."""
-    return context.evaluator.origin(value).startswith(("django.db.models", "django.contrib.auth"))
+    origin = context.evaluator.origin(value)
+    is_several = _is_manager(origin) or origin.endswith("QuerySet")
+    return origin.startswith(("django.db.models", "django.contrib.auth")) and not is_several
+
+
+def _is_manager(dotted: str) -> bool:
+    """One object stands for a whole table, for as long as the process runs."""
+    return dotted.endswith(("Manager", "Manager.from_queryset"))
 
 
 def _serves_one_request(context: Context, instance: Instance) -> bool:
     objects = context.evaluator.objects
+    bases = [base for base in objects.library_bases(instance.cls) if not _is_manager(base)]
     for model in context.models.of(PerRequestModel):
-        if any(is_under(base, model.imports) for base in objects.library_bases(instance.cls)):
+        if any(is_under(base, model.imports) for base in bases):
             switch = objects.class_member(instance.cls, model.unless, instance) if model.unless else None
             return bool(context.evaluator.constant(switch, True))
     constructor = objects.class_member(instance.cls, "__init__", instance)
