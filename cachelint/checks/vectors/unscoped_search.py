@@ -142,10 +142,10 @@ def _has_no_scope(search: Search) -> Finding | None:
         return _ignores(search, ignored[0]) if is_shown else None
     if search.may_be_scoped_elsewhere or (not owner and use.named_public):
         return None
-    if not owner and peers.has_scoped_neighbour(search) and not any(s.role == "ignored" for s in use.scopes):
-        return None
     if forgotten := [*search.ignored, *peers.left_out_here(search)]:
         return _ignores(search, forgotten[0])
+    if not owner and peers.has_scoped_neighbour(search) and not any(s.role == "ignored" for s in use.scopes):
+        return None
     if (resource := _resource_at_hand(search)) and not search.applied_by_callers:
         return _ignores(search, resource)
     if owner and owner.is_certain:

@@ -97,7 +97,8 @@ def _built_in_vain(context: Context, reader: FilterReader, frame: Frame) -> Iter
 def _is_allow_list(name: str) -> bool:
     """`allowed_companies`, or the `principals` that a caller acts as."""
     is_several = words.words(name)[-1:] == ("principals",) or syntax.has_word(name, "allow-list")
-    return name.endswith("s") and not name.startswith(("_", "allow_")) and is_several and "type" not in name
+    is_of_entries = not words.ends_with(name.removesuffix("s"), "shared-thing")
+    return name.endswith("s") and not name.startswith(("_", "allow_")) and is_several and is_of_entries
 
 
 def _is_made_of_allow_list(context: Context, name: str, value: Value) -> bool:
