@@ -10,7 +10,7 @@ from cachelint.families.web import guards, headers, identities, naming, views
 from cachelint.families.web.facts import SitePolicy, ViewPolicy
 from cachelint.families.web.headers import Header
 from cachelint.families.web.views import View
-from cachelint.flow.values import Call, Choice, Guard, Op, Value, plain
+from cachelint.flow.values import Assign, Call, Choice, Guard, Op, Value, plain
 from cachelint.summaries import containers, texts
 from cachelint.words import Kind
 
@@ -105,9 +105,24 @@ def _choosing(context: Context, header: Header, caching: str) -> list[Guard]:
     return [Guard(made.tests[0], is_first)]
 
 
+def _put_under(context: Context, header: Header) -> list[Guard]:
+    """The conditions under which `public` went into a mapping that the response is given later."""
+    evaluator = context.evaluator
+    options = evaluator.options(header.value)
+    public = [each for each in options if caching_of(texts.template(evaluator, each).lower()) == "public"]
+    writes = [
+        event
+        for event in header.event.frame.events
+        if isinstance(event, Assign) and event.value and evaluator.reduce(event.value) in public
+    ]
+    is_all_seen = writes and len(writes) == len(public)
+    return [g for g in writes[0].guards if all(g in each.guards for each in writes)] if is_all_seen else []
+
+
 def _is_for_open_resources(context: Context, header: Header) -> bool:
     """Whether it is sent only to anonymous callers, or for what its owner has published."""
-    for test, truth in _simple([*header.event.guards, *_choosing(context, header, "public")]):
+    conditions = [*header.event.guards, *_choosing(context, header, "public"), *_put_under(context, header)]
+    for test, truth in _simple(conditions):
         phrase = naming.said(test, 12)
         if naming.says(phrase, "open-resource"):
             if truth != ("private" in phrase) or isinstance(plain(test), Op):
