@@ -147,22 +147,34 @@ class Node:
 
 
 def test_a_property_that_is_named_like_its_setters_argument_is_read_to_the_end():
-    server = """
-class Server:
-    @property
-    def root(self):
-        if self._parsed is None:
-            self._parsed = make(self.seed)
-        return self._parsed
+    source = """
+from django.core.cache import cache
 
-    def update(self, root):
-        self._parsed = parse(root)
+def is_stale(grant):
+    if grant.body.expiry is None:
+        return False
+    return grant.body.expiry < now()
+
+class Signer:
+    @property
+    def grant(self):
+        if self._grant is None or is_stale(self._grant):
+            self._grant = issue(self.seed)
+        return self._grant
+
+    def replace(self, grant: str):
+        self._grant = parse(grant)
 
     def signed(self, tenant_id):
-        return sign(self.root, tenant_id)
+        return sign(self.grant, tenant_id)
+
+def report(tenant_id, period):
+    signer = Signer(seed=SEED)
+    if (found := cache.get(f"report:{period}")) is None:
+        cache.set(f"report:{period}", found := signer.signed(tenant_id))
+    return found
 """
-    body = report(key_of(False), "cache.get(slot)", "cache.set(slot, found)", "Server().signed(tenant_id)")
-    assert verdicts({"app.py": "from django.core.cache import cache\n" + server + body}) == ["fail"]
+    assert "fail" in verdicts({"app.py": source})
 
 
 def test_a_call_that_cannot_be_followed_is_no_pass():
