@@ -33,9 +33,8 @@ from cachelint.flow.values import (
     written_name,
 )
 from cachelint.program.index import dotted_name
+from cachelint.program.triggers import DISPATCHERS
 
-# Helpers that take a function and its arguments, and call it elsewhere.
-_DISPATCHER = re.compile(r"to_thread|thread_?pool|run_in_executor|run_sync|run_in_thread")
 _ADAPTERS = frozenset({"sync_to_async", "async_to_sync", "asyncify"})
 MOST_UNROLLED = 16
 
@@ -273,7 +272,7 @@ class ExpressionTracer:
 
 @functools.lru_cache(maxsize=20_000)
 def _is_dispatcher(name: str) -> bool:
-    return _DISPATCHER.search(name) is not None
+    return any(word in name for word in DISPATCHERS)
 
 
 def _is_submitted(call: Call) -> bool:

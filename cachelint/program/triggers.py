@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 
-_RUNNERS = ("to_thread(", "threadpool(", "run_sync(", ".submit(", ".add_task(", "run_in_executor(")
-_RUNNER = "|".join(map(re.escape, _RUNNERS))
-_HANDED_OVER = re.compile(rf"(?:{_RUNNER})(?:(?<=executor\()[^,]*,)?\s*([\w.]+)\s*,")
+DISPATCHERS = ("to_thread", "threadpool", "thread_pool", "run_in_executor", "run_sync", "run_in_thread")
+"""In the names of helpers that take a function and its arguments, and call it elsewhere."""
+_RUNNERS = (*DISPATCHERS, "submit", "add_task")
+_HANDED_OVER = re.compile(rf"(?:{'|'.join(_RUNNERS)})\w*\((?:(?<=executor\()[^,]*,)?\s*([\w.]+)\s*,")
 # Searched in reversed text, where the literal "(" comes first and lets the engine skip ahead.
 _REVERSED_CALL = re.compile(r"\((\w+(?:\.\w*)?)")
 

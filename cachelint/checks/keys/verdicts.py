@@ -98,8 +98,8 @@ def _judged(site: Site, facts: Facts, group: Sequence[Site]) -> Judged:
     collisions = _ABOUT_COLLISIONS if (site.reads or site.writes) and not is_fixed else ()
     faults = [
         fault
-        for group in (_ABOUT_SCOPE if is_legible else (optional_scope,), collisions)
-        if (fault := next(filter(None, (rule.check(case) for rule in group)), None))
+        for rules in (_ABOUT_SCOPE if is_legible else (optional_scope,), collisions)
+        if (fault := next(filter(None, (rule.check(case) for rule in rules)), None))
     ]
     if case.missing and not isinstance(verdict, Leak):
         faults = [fault._replace(confidence="low") for fault in faults]

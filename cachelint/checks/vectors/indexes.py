@@ -1,17 +1,16 @@
 """The project's vector indexes: which uses belong together, and whose entries each holds."""
 
-import dataclasses
 import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from cachelint.checks.vectors.database_functions import as_search
 from cachelint.families.facts import Facts, settled
 from cachelint.families.vectors.facts import (
     PRINCIPALS,
     RESOURCE,
-    SESSION_VALUE,
     TENANT,
     USER,
     Role,
@@ -20,7 +19,6 @@ from cachelint.families.vectors.facts import (
     VectorTable,
     VectorUse,
 )
-from cachelint.families.vectors.held import NOT_PASSED
 from cachelint.families.vectors.identities import field_stem, is_author, is_container, kind_of
 from cachelint.findings import Span
 from cachelint.words import Vocabulary
@@ -182,7 +180,7 @@ class Index:
 def indexes(facts: Facts) -> list[Index]:
     functions = {function.name: function for function in facts.of(VectorFunction)}
     views = [
-        _through(functions[use.function], use, facts) if use.function in functions else use
+        as_search(functions[use.function], use, facts) if use.function in functions else use
         for use in facts.of(VectorUse)
     ]
     # A call of the project's own adapter, which scopes the search by itself, is no search of its own.
@@ -221,55 +219,6 @@ def may_be_same(other: VectorUse, search: VectorUse) -> bool:
     makes = {other.product.name, search.product.name}
     are_constant = all(use.index and not set(use.index) & set("${") for use in (other, search))
     return (len(makes) == 1 or "LangChain" in makes) and (not are_constant or bool(search.function))
-
-
-def _through(function: VectorFunction, use: VectorUse, facts: Facts) -> VectorUse:
-    """The call of a database function, as the search that the function runs."""
-    vocabulary = facts.principals.vocabulary(facts.config)
-    columns = {variable: column for column, variable in function.conditions}
-    scopes = []
-    for scope in use.scopes:
-        if scope.role == "filter" and scope.field:
-            parameter = (
-                dict(enumerate(function.parameters)).get(int(scope.field))
-                if scope.field.isdecimal()
-                else scope.field
-            )
-            if parameter in columns:
-                kind = (
-                    scope.kind
-                    if scope.kind in PRINCIPALS
-                    else kind_of(vocabulary, columns[parameter]) or scope.kind
-                )
-                scope = dataclasses.replace(scope, field=columns[parameter], kind=kind)
-            elif parameter in function.parameters and scope.kind == RESOURCE and not scope.note:
-                scope = dataclasses.replace(scope, role="ignored", given="")
-            elif parameter in function.parameters or scope.kind:
-                scope = (
-                    dataclasses.replace(
-                        scope, note=f"is passed to `{function.name}`, which does not filter on it"
-                    )
-                    if not _is_mapping(function, scope)
-                    else scope
-                )
-        scopes.append(scope)
-    given = [scope for scope in scopes if scope.role == "filter"]
-    is_all_seen = not any(scope.is_whole_filter or scope.kind in PRINCIPALS for scope in given)
-    for parameter in function.optional if is_all_seen else ():
-        field = columns.get(parameter, "")
-        if (kind := kind_of(vocabulary, field)) in PRINCIPALS and all(s.field != field for s in given):
-            scopes.append(VectorScope("filter", kind, parameter, use.place.span, NOT_PASSED, field=field))
-    if (column := columns.get(SESSION_VALUE)) and (kind := kind_of(vocabulary, column)):
-        scopes.append(VectorScope("filter", kind, column, function.span, field=column, origin="ambient"))
-    is_open = use.bypasses_security or function.runs_as_owner
-    return dataclasses.replace(
-        use, index=function.table, scopes=tuple(scopes), function="", bypasses_security=is_open
-    )
-
-
-def _is_mapping(function: VectorFunction, scope: VectorScope) -> bool:
-    """An entry of a mapping that the function matches a JSON column against."""
-    return scope.field not in function.parameters and any(not column for column, _ in function.conditions)
 
 
 def _names_by_holder(uses: Iterable[VectorUse]) -> dict[str, set[str]]:

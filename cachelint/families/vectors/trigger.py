@@ -7,7 +7,7 @@ from cachelint.families.vectors import clients, databases, ranking, schema
 from cachelint.families.vectors.extract import SCOPING_HOOKS, VECTOR_COLUMN
 from cachelint.families.vectors.models import catalog
 from cachelint.models import Models
-from cachelint.program.triggers import AnyOf, Trigger
+from cachelint.program.triggers import DISPATCHERS, AnyOf, Trigger
 
 _WORDS = (
     "<=>",
@@ -40,7 +40,6 @@ _NOT_A_PATTERN = re.compile(
 _SQL_CONSTANT = re.compile(r"\(\s*(?:text\()?(?:\w+\.)?[A-Z_]*(?:SQL|QUERY|SEARCH|NEAR|SIMILAR)[A-Z_]*\b")
 _HANDED_OVER = re.compile(r"\.(?:query|query_points|upsert|add|add_texts|add_documents|\w*search\w*),")
 _ABOUT_ENTRIES = ("top_k", "n_results", "collection_name", "query_vector")
-_THREAD_RUNNERS = frozenset({"to_thread", "run_in_threadpool", "run_in_executor", "run_sync", "partial"})
 _TOO_COMMON = frozenset({"get", "match", "chat", "achat", "load", "index", "invoke", "ainvoke"})
 
 
@@ -59,7 +58,7 @@ def trigger(models: Models) -> Trigger:
             return True
         if ("get" in called and "where=" in text) or ("delete" in called and "expr=" in text):
             return True
-        is_run_elsewhere = not _THREAD_RUNNERS.isdisjoint(called) or any(w in text for w in _ABOUT_ENTRIES)
+        is_run_elsewhere = any(word in text for word in (*DISPATCHERS, "partial(", *_ABOUT_ENTRIES))
         if is_run_elsewhere and _HANDED_OVER.search(text):
             return True
         if ("invoke" in called or "ainvoke" in called) and "etriever" in text:
