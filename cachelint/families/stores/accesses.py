@@ -1,5 +1,6 @@
 """The store operations that a function performs, itself or through the project's wrappers."""
 
+import ast
 from collections.abc import Iterator
 
 from cachelint import words
@@ -133,19 +134,17 @@ def _by_shape(context: Context, frame: Frame) -> Iterator[tuple[Value, tuple[Ope
             holder or is_cache_name(write.name) or context.is_followed(write)
         )
         for read in earlier.get(holder, ()) if may_write else ():
-            if read.name != write.name and (pair := _pair(context, read, write, handed_back)):
+            if read.name != write.name and (pair := _pair(context, read, write, read in handed_back)):
                 yield read, (pair[0], write)
                 yield write, (pair[1], read)
                 break
         earlier.setdefault(holder, []).append(write)
 
 
-def _pair(
-    context: Context, read: Call, write: Call, returned: set[Value]
-) -> tuple[Operation, Operation] | None:
+def _pair(context: Context, read: Call, write: Call, is_returned: bool) -> tuple[Operation, Operation] | None:
     writes = not _WRITING_VERBS.isdisjoint(words.words(write.name)[:1])
     is_named = writes and is_cache_name(f"{written_name(read.func)} {write.name}")
-    if not (is_named or read in returned) or (write in returned and not writes):
+    if not (is_named or is_returned):
         return None
     shared = {a.signature() for a in read.arguments} & {a.signature() for a in write.arguments}
     rest = [a for a in write.arguments if a.signature() not in shared and not isinstance(plain(a), Const)]
@@ -155,6 +154,8 @@ def _pair(
     value = next((each for each in rest if is_served(read.frame, each, write)), rest[0] if is_named else None)
     if value is None or read in walk(value, 60) or not _is_statement(write):
         return None  # Nothing is handed back, or the new value is made from the old one, as in an update.
+    if not writes and _is_assigned_or_returned(context, write):
+        return None  # It is called for its result, and nothing says that it stores.
     if any(each.signature() not in shared and context.keys.read(each) for each in read.args):
         return None  # The two address different things.
     receiver = write.receiver or write.func
@@ -185,3 +186,10 @@ def _is_statement(write: Call) -> bool:
     """A write whose result is used makes a record, as in `create(name, owner)`, and keeps no copy."""
     later = write.frame.events[write.frame.events.index(write) + 1 :]
     return not any(write in walk(event, 12) for event in later)
+
+
+def _is_assigned_or_returned(context: Context, call: Call) -> bool:
+    function = call.frame.function
+    nodes = ast.walk(context.evaluator.definition(function)) if function else ()
+    taken = (node.value for node in nodes if isinstance(node, (ast.Assign, ast.AnnAssign, ast.Return)))
+    return any(call.node is (each.value if isinstance(each, ast.Await) else each) for each in taken)
