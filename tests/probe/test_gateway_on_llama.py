@@ -22,7 +22,12 @@ def probe_behind(llama_server, monkeypatch):
             llama_server("--chat-template", TOOLS_FIRST, "--cache-ram", "0") as engine,
             example_gateway(engine, GATEWAY_MODE=mode, CACHE_SCOPE_SECRET=secrets.token_hex(32)) as url,
         ):
-            return run(Settings(url, key_env=tuple(KEYS), prompt_tokens=400, **options))
+            settings = Settings(url, key_env=tuple(KEYS), prompt_tokens=400, **options)
+            # On a busy machine a run may decide nothing. A leak is a verdict, and is not tried again.
+            for _ in range(3):
+                if (result := run(settings)).verdict != "inconclusive":
+                    break
+            return result
 
     return probe
 
