@@ -35,10 +35,12 @@ def has_scoped_neighbour(search: Search) -> bool:
 def left_out_here(search: Search) -> Iterator[VectorScope]:
     """The ids that it takes and leaves out, unlike another back end or all other searches of the index."""
     use = search.use
+    if not (taken := [scope for scope in use.scopes if scope.role == "taken"]):
+        return
     twins = [_filtered_on(other) for other in search.index.facts.of(VectorUse) if _is_same_method(use, other)]
     others = [_filtered_on(other) for other in search.index.searches if other.place.span != use.place.span]
     wanted = set().union(*twins, set.intersection(*others) if others else ()) - search.applied_names
-    return (scope for scope in use.scopes if scope.role == "taken" and field_stem(scope.label) in wanted)
+    yield from (scope for scope in taken if field_stem(scope.label) in wanted)
 
 
 def is_narrowed_elsewhere(search: Search) -> bool:

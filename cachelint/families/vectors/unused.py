@@ -68,9 +68,14 @@ def ids_taken(context: Context, frame: Frame) -> Iterator[VectorScope]:
         return
     used = _mentions(context.evaluator.definition(frame.function)).used
     for name, value in frame.parameters.items():
-        is_left_out = isinstance(plain(value), Const) or getattr(plain(value), "omitted", False)
-        if kind_of(context.evaluator.vocabulary, name) == RESOURCE and not is_left_out:
+        if kind_of(context.evaluator.vocabulary, name) == RESOURCE and _is_supplied(value):
             yield _scope(context, "taken", RESOURCE, frame, name, name in used)
+
+
+def _is_supplied(parameter: Value) -> bool:
+    """Neither a constant nor left to its default."""
+    made = plain(parameter)
+    return not (isinstance(made, Const) or getattr(made, "omitted", False))
 
 
 def _built_in_vain(context: Context, reader: FilterReader, frame: Frame) -> Iterator[VectorScope]:
@@ -167,7 +172,7 @@ def dropped_in(context: Context, role: Role, values: Sequence[Value]) -> Iterato
         given = {
             name: kind
             for name, value in frame.parameters.items()
-            if not isinstance(plain(value), Const) and not getattr(plain(value), "omitted", False)
+            if _is_supplied(value)
             if (kind := _kind(context, name))
         }
         reached = _deciding(evaluator, result) if given else ()
